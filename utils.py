@@ -53,8 +53,10 @@ def load_data(
     `split_characters` is `--split-characters`.
     """
     from harness.data import dataset  # `save_images` needs none of its imports
+    from harness.preprocessing.config import PreprocessingOptions
 
-    data = dataset.load_dataset(path, one_class=True, split_characters=split_characters)
+    options = PreprocessingOptions(split_characters=split_characters)
+    data = dataset.load_dataset(path, options, allow_single_class=True)
     if data.class_names == [dataset.UNLABELED_CLASS_NAME]:
         logger.warning(f"{path} has no labels, so every returned label is 0")
     elif any(name != str(label) for label, name in enumerate(data.class_names)):

@@ -4,7 +4,7 @@ from typing import Any, Dict, Optional
 
 from harness.errors import UserError
 
-FORMAT = 5
+FORMAT = 6
 Json = Dict[str, Any]
 
 RENAMED_IN_FORMAT_5 = {
@@ -17,6 +17,12 @@ RENAMED_IN_FORMAT_5 = {
     "scribbles": "outlier_ratio",
     "warm_up": "warmup_fraction",
     "warp_fade": "affine_decay_fraction",
+}
+PREPROCESSING_KEYS_RENAMED_IN_FORMAT_6 = {
+    "centres": "centering",
+    "dark_ground": "dark_background",
+    "in_pieces": "multi_component",
+    "stroke_box": "box_size",
 }
 # Format 4's `tuned` GAN recipe. It replaces the recipes with simultaneous updates.
 FORMAT_4_GAN_SETTINGS = {
@@ -58,6 +64,8 @@ def upgrade_config(config: Json, resume_from: Optional[str]) -> Json:
         _upgrade_to_format_4(config, resume_from)
     if stored_format < 5:
         _upgrade_to_format_5(config)
+    if stored_format < 6:
+        _upgrade_to_format_6(config)
     return config
 
 
@@ -129,3 +137,11 @@ def _upgrade_to_format_5(config: Json) -> None:
     config["settings"] = {new_names.get(name, name): value for name, value in stored.items()}
     new_names["small_data_shift"] = "max_translation"
     config["overrides"] = [new_names.get(name, name) for name in overrides]
+
+
+def _upgrade_to_format_6(config: Json) -> None:
+    config["replaced_recipe"] = config.pop("earlier")
+    config["preprocessing"] = {
+        PREPROCESSING_KEYS_RENAMED_IN_FORMAT_6.get(key, key): value
+        for key, value in config.pop("pictures").items()
+    }

@@ -12,7 +12,7 @@ from harness.data.examples import Examples
 from harness.data.loading import Preprocessing, load_splits
 from harness.errors import UserError
 from harness.filesystem import PathLike
-from harness.preprocessing.config import PreprocessingConfig
+from harness.preprocessing.config import PreprocessingConfig, PreprocessingOptions
 
 MNIST_PATH = Path(__file__).parent.parent / "mnist" / "train-images-idx3-ubyte.gz"
 MNIST_PREPROCESSING = PreprocessingConfig("strokes")
@@ -29,6 +29,7 @@ class Dataset:
     test: Examples
     held_out: bool  # whether `test` was taken out of the training examples
     preprocessing: PreprocessingConfig
+    val: Optional[Examples] = None  # the validation split
 
     @property
     def class_names(self) -> List[str]:
@@ -46,15 +47,14 @@ class Dataset:
 def load_dataset(
     path: Optional[PathLike] = None,
     preprocessing: Preprocessing = None,
-    one_class: bool = False,
-    split_characters: bool = False,
+    allow_single_class: bool = False,
 ) -> Dataset:
     """The data at `path`, by default MNIST.
 
-    `one_class` permits a single class, or no labels. See `load_splits` for the other arguments.
+    `allow_single_class` also permits data without labels.
     """
-    splits, preprocessing = load_labeled_splits(path, preprocessing, one_class, split_characters)
-    if len(splits[0].class_names) < 2 and not one_class:
+    splits, preprocessing = load_labeled_splits(path, preprocessing, allow_single_class)
+    if len(splits[0].class_names) < 2 and not allow_single_class:
         raise UserError(
             f"{splits[0].source} has a single class, {splits[0].class_names[0]!r}; {LABELING_HELP}"
         )
@@ -73,16 +73,17 @@ def create_dataset(splits: List[Examples], preprocessing: PreprocessingConfig) -
 def load_labeled_splits(
     path: Optional[PathLike],
     preprocessing: Preprocessing,
-    one_class: bool = False,
-    split_characters: bool = False,
+    allow_single_class: bool = False,
 ) -> Tuple[List[Examples], PreprocessingConfig]:
     """Like `load_splits`, but every image has a label."""
     if path is None:
-        path, preprocessing = MNIST_PATH, preprocessing or MNIST_PREPROCESSING
-    splits, preprocessing = load_splits(Path(path), preprocessing, split_characters)
+        path = MNIST_PATH
+        if preprocessing in (None, PreprocessingOptions()):
+            preprocessing = MNIST_PREPROCESSING
+    splits, preprocessing = load_splits(Path(path), preprocessing)
     if splits[0].class_names:
         return splits, preprocessing
-    if not one_class:
+    if not allow_single_class:
         raise UserError(f"{splits[0].source} has no labels, so no classes; {LABELING_HELP}")
     return [
         replace(split, labels=np.zeros(len(split), np.int32), class_names=[UNLABELED_CLASS_NAME])

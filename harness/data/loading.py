@@ -18,7 +18,7 @@ from harness.errors import UserError, format_list, prefix_errors
 from harness.imaging.decoding import decode_image, read_bytes, read_grayscale, warn_if_color
 from harness.logs import is_quiet, logger
 from harness.preprocessing.characters import extract_examples
-from harness.preprocessing.config import PreprocessingConfig
+from harness.preprocessing.config import PreprocessingConfig, PreprocessingOptions
 from harness.preprocessing.normalization import (
     SAMPLES_PER_CLASS,
     infer_preprocessing,
@@ -26,28 +26,26 @@ from harness.preprocessing.normalization import (
     sample_items,
 )
 
-# A trained run's config, or the image kind from --pictures, or None to infer everything.
-Preprocessing = Union[PreprocessingConfig, str, None]
+# A trained run's config, or a new run's flags, or None to infer everything.
+Preprocessing = Union[PreprocessingConfig, PreprocessingOptions, None]
 # A split is rejected if its undecodable files exceed both of these.
 MAX_SKIPPED_FILES = 5
 MAX_SKIPPED_FRACTION = 0.1
 
 
-def load_splits(
-    path: Path, config: Preprocessing, split_characters: bool = False
-) -> Tuple[List[Examples], PreprocessingConfig]:
-    """The training split at `path` and any test split, and the preprocessing that they got.
-
-    `split_characters` makes each character in an image file an example. A run's `config` has its
-    own value for that.
-    """
+def load_splits(path: Path, config: Preprocessing) -> Tuple[List[Examples], PreprocessingConfig]:
+    """The training split at `path` and any test split, and the preprocessing that they got."""
+    config = config or PreprocessingOptions()
+    split_characters = isinstance(config, PreprocessingOptions) and config.split_characters
     splits = discover_data(path)
     if isinstance(splits, dict):
         if not isinstance(config, PreprocessingConfig):
             groups = next(iter(splits.values())).values()
             sample = _read_sample(sample_items(sum(groups, [])))
             by_class = (_read_sample(sample_items(group, SAMPLES_PER_CLASS)) for group in groups)
-            config = infer_preprocessing(sample, config, () if split_characters else by_class)
+            config = infer_preprocessing(
+                sample, config.pictures, () if split_characters else by_class
+            )
             config = replace(config, split_characters=split_characters)
         if split_characters and config.kind == "plain":
             raise UserError(
@@ -64,7 +62,9 @@ def load_splits(
     if not isinstance(config, PreprocessingConfig):
         images = splits[0].images
         arrays = (images[indices[:SAMPLES_PER_CLASS]] for indices in splits[0].shuffle_classes())
-        config = infer_preprocessing(sample_items(images), config, arrays, from_files=False)
+        config = infer_preprocessing(
+            sample_items(images), config.pictures, arrays, from_files=False
+        )
     return [_preprocess_split(split, config) for split in splits], config
 
 

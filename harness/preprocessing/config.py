@@ -1,24 +1,29 @@
 """How a data set's images are preprocessed. A run stores this, and applies it to new images."""
 
 from dataclasses import dataclass
-from typing import Any, Dict, Union
+from typing import Optional, Tuple, Union
+
+ImageShape = Tuple[int, int, int]  # height, width and channels
 
 IMAGE_KINDS = ("strokes", "plain")
+MNIST_SHAPE = (28, 28, 1)
 MNIST_BOX_SIZE = 20  # pixels
 
-# Each field's key under "pictures" in config.json. A key is part of the run format.
-JSON_KEYS = {
-    "kind": "kind",
-    "box_size": "stroke_box",
-    "multi_component": "in_pieces",
-    "centering": "centres",
-    "dark_background": "dark_ground",
-    "split_characters": "split_characters",
-}
+
+@dataclass(frozen=True)
+class PreprocessingOptions:
+    """The flags that determine the preprocessing of a new run. None is inferred from the data."""
+
+    pictures: Optional[str] = None
+    split_characters: bool = False
+    image_size: Optional[int] = None
+    channels: Optional[int] = None
 
 
 @dataclass(frozen=True)
 class PreprocessingConfig:
+    """Each field is a key of config.json. Its default applies to a run stored without it."""
+
     kind: str  # "strokes" for handwriting on a uniform background, or "plain" for other images
     box_size: int = MNIST_BOX_SIZE  # a character is scaled to fit a square of this many pixels
     multi_component: bool = False  # whether a class has several components, like 川, = and i
@@ -28,10 +33,9 @@ class PreprocessingConfig:
     # Whether each character in an image file is an example. Only upgraded runs have "auto", which
     # splits the files that look like sheets.
     split_characters: Union[bool, str] = False
+    image_size: int = 28
+    channels: int = 1
 
-    def to_json(self) -> Dict[str, Any]:
-        return {key: getattr(self, name) for name, key in JSON_KEYS.items()}
-
-    @classmethod
-    def from_json(cls, fields: Dict[str, Any]) -> "PreprocessingConfig":
-        return cls(**{name: fields[key] for name, key in JSON_KEYS.items()})
+    @property
+    def image_shape(self) -> ImageShape:
+        return self.image_size, self.image_size, self.channels

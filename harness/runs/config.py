@@ -1,6 +1,6 @@
 """A run's config.json. Its keys are written out here, because they are the run format."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from typing import Any, Dict, List, Optional
 
 from harness.compat import FORMAT
@@ -45,9 +45,9 @@ class Config:
                 "fingerprint": self.data.fingerprint,
                 "from_mnist": self.data.from_mnist,
             },
-            "pictures": self.preprocessing.to_json(),
+            "preprocessing": asdict(self.preprocessing),
             "versions": self.versions,
-            "earlier": self.replaced_recipe,
+            "replaced_recipe": self.replaced_recipe,
             "optional_variables": self.optional_variables,
         }
 
@@ -63,9 +63,9 @@ class Config:
             runtime=fields["runtime"],
             class_names=fields["class_names"],
             data=DataSource(data["path"], data["fingerprint"], data["from_mnist"], is_reproducible),
-            preprocessing=PreprocessingConfig.from_json(fields["pictures"]),
+            preprocessing=PreprocessingConfig(**fields["preprocessing"]),
             versions=fields["versions"],
-            replaced_recipe=fields["earlier"],
+            replaced_recipe=fields["replaced_recipe"],
             optional_variables=fields["optional_variables"],
             has_graph=fields.get("has_graph", True),
         )

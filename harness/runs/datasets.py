@@ -24,7 +24,7 @@ def load_run_dataset(run: Run, with_retained: bool = True) -> Dataset:
         raise UserError(f"{run.path} was trained on {path}, which no longer exists; give --data")
     changed = f"{path or 'MNIST'} has changed since {run.path} was trained on it"
     try:
-        dataset = load_dataset(path, run.config.preprocessing, one_class=True)
+        dataset = load_dataset(path, run.config.preprocessing, allow_single_class=True)
     except UserError as error:
         raise UserError(f"{changed} ({error}); give --data") from error
     matched = match_run_dataset(run, dataset, with_retained)

@@ -15,6 +15,7 @@ from harness.data.dataset import Dataset, load_dataset
 from harness.errors import UserError, format_command, format_training_command
 from harness.filesystem import write_json
 from harness.logs import logger, set_quiet
+from harness.preprocessing.config import PreprocessingOptions
 from harness.runs.checkpoints import Checkpoints, DivergenceError, Weights
 from harness.runs.config import Config, DataSource, Settings
 from harness.runs.datasets import RETAINED_FILE, add_examples, load_run_dataset, match_run_dataset
@@ -142,10 +143,10 @@ def _create_config(
         dataset = load_run_dataset(source, with_retained=False)
     else:
         one_class = recipes["tuned"].supports_one_class or bool(source)
-        split_characters = options.get("split_characters", False)
-        dataset = load_dataset(
-            options.get("data", path), options.get("pictures"), one_class, split_characters
+        flags = PreprocessingOptions(
+            options.get("pictures"), options.get("split_characters", False)
         )
+        dataset = load_dataset(options.get("data", path), flags, one_class)
     fingerprint = dataset.compute_fingerprint()
     retained = {}
     from_mnist = path is None
@@ -188,7 +189,7 @@ def _resume_config(
         raise UserError(f"{run.path} is a {config.network} run; give another --out")
     path = config.data.path
     if "data" in options:
-        moved = load_dataset(options["data"], config.preprocessing, one_class=True)
+        moved = load_dataset(options["data"], config.preprocessing, allow_single_class=True)
         dataset = match_run_dataset(run, moved)
         if dataset is None:
             raise UserError(f"{run.path} was not trained on {options['data']}; give another --out")

@@ -8,6 +8,7 @@ from PIL import Image
 from dcgan import evaluation
 from dcgan.__main__ import main
 from harness.data.dataset import load_labeled_splits
+from harness.preprocessing.config import PreprocessingConfig
 from tests.degradation import compose_page
 from tests.graphs import run_saved_model
 from tests.support import (
@@ -38,7 +39,7 @@ def test_sample_npz_and_directory_are_valid_data(capsys, tmp_path, generator, na
     capture_output(
         capsys, main, "sample", "--labels", "3,7", "--count", 4, "--out", f"{tmp_path}/{name}"
     )
-    (part,), _ = load_labeled_splits(tmp_path / name, "plain")
+    (part,), _ = load_labeled_splits(tmp_path / name, PreprocessingConfig("plain"))
     assert part.class_names == ["3", "7"]
     np.testing.assert_array_equal(part.images[part.labels == 1], generator.sample([3, 7] * 2)[1::2])
 

@@ -51,7 +51,7 @@ def test_finished_legacy_run_ignores_current_model_files(tmp_path, mnist, tiny_m
 def test_stopped_legacy_run_resumes(tmp_path, name):
     run = legacy_runs.rebuild_run(name, tmp_path, finished=False)
     config = (train_cnn if "cnn" in name else train_dcgan).train(out=run).run.config
-    assert json.loads((run / "config.json").read_text())["format"] == 5
+    assert json.loads((run / "config.json").read_text())["format"] == 6
     assert config.settings["steps"] == 3
     if "dcgan-tuned" in name and name[0] < "4":  # its recipe has been removed
         assert (config.replaced_recipe["until"], config.settings["discriminator_updates"]) == (
@@ -60,7 +60,7 @@ def test_stopped_legacy_run_resumes(tmp_path, name):
         )
     else:
         assert config.replaced_recipe is None
-    if "original" in name or name[0] == "4":  # and it ends as it would have
+    if "original" in name or name[0] >= "4":  # and it ends as it would have
         saved = read_weights(run)
         for variable, values in read_expected(run, "ending").items():
             np.testing.assert_allclose(saved[variable].ravel()[: len(values)], values, atol=2e-6)
@@ -76,8 +76,9 @@ def test_stopped_run_without_graph_resumes_only_with_its_edit(
     shutil.rmtree(tmp_path / "network")
     config = json.loads((tmp_path / "config.json").read_text())
     legacy_settings = {"recipe": "tuned", "seed": 0, "steps": 3, "batch_size": 8}
+    pictures = {"kind": "strokes", "stroke_box": 20}
     (tmp_path / "config.json").write_text(
-        json.dumps({**config, "format": 2, "settings": legacy_settings})
+        json.dumps({**config, "format": 2, "settings": legacy_settings, "pictures": pictures})
     )
 
     assert "undo the edit" in capture_error(capsys, train_cnn.main, "--out", tmp_path)
@@ -94,7 +95,7 @@ def test_legacy_sheet_run_opens_if_a_sheet_now_splits_differently(
     run = tmp_path / "run"
     train_cnn.train(data=tmp_path / "data", split_characters=True, steps=1, out=run)
     config = json.loads((run / "config.json").read_text())
-    config["pictures"]["split_characters"] = "auto"  # as the upgrade from format 4 sets it
+    config["preprocessing"]["split_characters"] = "auto"  # as the upgrade from format 4 sets it
     config["data"]["fingerprint"] = "that of other counts"
     (run / "config.json").write_text(json.dumps(config))
     assert mnist_cnn.load(run).evaluate()["count"] == 2
