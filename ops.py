@@ -3,6 +3,8 @@
 Read `faster(op)` as `op`. During training it substitutes a faster op with the same result.
 """
 
+from __future__ import annotations
+
 from typing import Sequence
 
 from harness.fast_ops import faster

@@ -1,5 +1,7 @@
 """Trains the convolutional classifier, on MNIST or on your own data."""
 
+from __future__ import annotations
+
 from typing import Dict, Tuple
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Trains the conditional DCGAN, on MNIST or on your own data."""
 
+from __future__ import annotations
+
 from functools import partial
 from typing import Dict, Tuple, Union
 

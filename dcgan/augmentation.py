@@ -4,6 +4,8 @@ It keeps the discriminator from memorizing the training images. Real and generat
 same kind of translation, so the generator does not learn to translate its own.
 """
 
+from __future__ import annotations
+
 from harness.tensorflow import tf
 
 

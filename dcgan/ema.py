@@ -3,6 +3,8 @@
 GAN training oscillates around an equilibrium, and the average is closer to it than any one step.
 """
 
+from __future__ import annotations
+
 import math
 from typing import Any, Callable
 

@@ -4,12 +4,14 @@ A logit is the discriminator's output for one image, before the sigmoid: D(x) = 
 Each function maps logits to one loss per image, and the training step takes the mean.
 """
 
+from __future__ import annotations
+
 from typing import Callable, NamedTuple
 
 from harness import fast_ops
 from harness.tensorflow import tf
 
-LossFunction = Callable[[tf.Tensor], tf.Tensor]
+LossFunction = Callable[["tf.Tensor"], "tf.Tensor"]
 
 
 class Loss(NamedTuple):

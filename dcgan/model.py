@@ -1,5 +1,7 @@
 """The second post's conditional DCGAN. Every layer's input includes the one-hot label `y`."""
 
+from __future__ import annotations
+
 from typing import ContextManager, Tuple
 
 from harness.tensorflow import tf

@@ -4,6 +4,8 @@ They use the features of an untrained `deepnn` with fixed random weights, so the
 classifier and are comparable between all runs on the same data. docs/scores.md gives the method.
 """
 
+from __future__ import annotations
+
 import math
 import shutil
 from typing import Callable

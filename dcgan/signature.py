@@ -1,5 +1,7 @@
 """The inference graph that a GAN run stores: from `z` and `y` to images, and on to logits."""
 
+from __future__ import annotations
+
 from typing import List
 
 from dcgan.model import discriminator, generator, get_output_range

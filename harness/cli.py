@@ -14,7 +14,7 @@ from typing import Any, Callable, Collection, NoReturn, Optional, Sequence, Set
 
 from harness import __version__
 from harness.errors import UserError
-from harness.interrupts import Stopped
+from harness.interrupts import SignalInterrupt
 from harness.logs import logger, set_quiet
 
 Arguments = Optional[Sequence[str]]  # None stands for sys.argv[1:]
@@ -146,7 +146,7 @@ def wrap_entry_point(main: Callable[[Arguments], None]) -> Callable[..., None]:
                 main(argv)
             sys.stdout.flush()
         except KeyboardInterrupt as stop:
-            sys.exit(stop.exit_status if isinstance(stop, Stopped) else 130)
+            sys.exit(stop.exit_status if isinstance(stop, SignalInterrupt) else 130)
         except BrokenPipeError:  # a reader such as `head` has closed standard output
             discard_output()
             sys.exit(141)

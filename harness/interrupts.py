@@ -3,29 +3,22 @@
 import signal
 import threading
 from contextlib import contextmanager
-from typing import Iterator, List, Type
+from typing import Iterator, List
 
 # Ctrl-C, kill, a closed terminal, and Windows' Ctrl-Break.
 STOP_SIGNALS = ("SIGINT", "SIGTERM", "SIGHUP", "SIGBREAK")
 
 
-class Stopped(KeyboardInterrupt):
-    """A stop signal, raised once the run has been saved."""
+class SignalInterrupt(KeyboardInterrupt):
+    """A stop signal, raised once it is safe to stop."""
 
     def __init__(self, signal_number: int) -> None:
         self.exit_status = 128 + signal_number
 
 
-class StoppedQuietly(Stopped, SystemExit):
-    """A stop signal during imports, before any handler exists. It exits without a traceback."""
-
-    def __init__(self, signal_number: int) -> None:
-        self.code = self.exit_status = 128 + signal_number
-
-
 @contextmanager
-def defer_signals(stop: Type[Stopped] = Stopped) -> Iterator[List[int]]:
-    """Yields the list of stop signals received so far. Raises `stop` afterwards if there is one."""
+def defer_signals() -> Iterator[List[int]]:
+    """Yields the list of stop signals received so far. Afterwards it raises the first."""
     received: List[int] = []
     previous = {}
     if threading.current_thread() is threading.main_thread():  # others cannot set handlers
@@ -38,4 +31,4 @@ def defer_signals(stop: Type[Stopped] = Stopped) -> Iterator[List[int]]:
         for number, handler in previous.items():
             signal.signal(number, handler)
     if received:
-        raise stop(received[0])
+        raise SignalInterrupt(received[0])

@@ -1,5 +1,7 @@
 """Temperature scaling (Guo et al., 2017), which makes a confidence a probability of being right."""
 
+from __future__ import annotations
+
 from typing import Callable
 
 import numpy as np

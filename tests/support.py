@@ -5,6 +5,8 @@ import gzip
 import io
 import os
 import struct
+import subprocess
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -88,3 +90,14 @@ def compute_reference_conv2d(x, w, stride):
 
 def decode_data_url(url):
     return io.BytesIO(base64.b64decode(url.partition(",")[2]))
+
+
+def list_imported_modules(arguments, directory=ROOT):
+    """The modules that `python -m ARGUMENTS` imports."""
+    command = [sys.executable, "-X", "importtime", "-m", *map(str, arguments)]
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    log = subprocess.run(command, cwd=directory, env=environment, capture_output=True, text=True)
+    assert "Traceback" not in log.stderr
+    modules = [line.rpartition("|")[2].strip() for line in log.stderr.splitlines()]
+    assert "harness.errors" in modules
+    return modules

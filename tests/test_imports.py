@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from tests.support import ROOT
+from tests.support import ROOT, list_imported_modules
 
 # A module may import those of its own entry and of earlier ones.
 LAYERS = [
@@ -58,3 +58,11 @@ def test_import_does_not_load_later_layers(modules, forbidden):
     loaded = subprocess.check_output(command, cwd=ROOT, text=True).split()
     assert "harness.errors" in loaded
     assert [name for name in loaded if name.startswith(forbidden)] == []
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["train_cnn --help", "train_dcgan --version", "train_dcgan --stepz 1", "dcgan sample --help"],
+)
+def test_help_and_invalid_flags_do_not_import_tensorflow(command):
+    assert "tensorflow" not in list_imported_modules(command.split())

@@ -4,12 +4,14 @@ They are copies, because the model files may have been edited since such a run w
 builder returns three dictionaries of tensors: the inputs, the outputs and the model's own output.
 """
 
+from __future__ import annotations
+
 from typing import Dict, Tuple
 
 from harness.fast_ops import faster
 from harness.tensorflow import tf
 
-Tensors = Dict[str, tf.Tensor]
+Tensors = Dict[str, "tf.Tensor"]
 # Formats 3 and 4 store a graph, but no trace of dropout, so the post's is assumed.
 LEGACY_EMPTY_SCOPES = {"dropout1": "fc1/Relu"}
 

@@ -1,5 +1,7 @@
 """The matrix product of a dense layer."""
 
+from __future__ import annotations
+
 from typing import List
 
 from harness.fast_ops.tensors import apply_with_gradients, get_shape

@@ -1,5 +1,7 @@
 """Stride-1 convolutions, computed in the frequency domain."""
 
+from __future__ import annotations
+
 from typing import List, Sequence
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Convolutions of the spatially constant channels that hold the GAN's labels."""
 
+from __future__ import annotations
+
 from typing import Optional, Tuple
 
 import numpy as np

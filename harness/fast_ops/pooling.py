@@ -1,5 +1,7 @@
 """2×2 max pooling, fused with the preceding ops. TensorFlow's own has a slow gradient."""
 
+from __future__ import annotations
+
 from typing import List, Optional
 
 import numpy as np

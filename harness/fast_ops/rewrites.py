@@ -1,5 +1,7 @@
 """Selects a faster form of a plain op, with the same outputs and gradients up to rounding."""
 
+from __future__ import annotations
+
 from typing import Sequence
 
 from harness.fast_ops import dense, fourier, labels, pooling, strided

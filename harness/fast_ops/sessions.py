@@ -1,5 +1,7 @@
 """Session settings, and batched inference over any number of examples."""
 
+from __future__ import annotations
+
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from typing import Dict, Iterator, List, Union
@@ -7,7 +9,7 @@ from typing import Dict, Iterator, List, Union
 import numpy as np
 
 from harness.fast_ops.switch import is_enabled
-from harness.tensorflow import config_pb2, tf
+from harness.tensorflow import tf
 
 # Small enough for a batch's activations to stay in the CPU cache.
 INFERENCE_BATCH_SIZE = 100
@@ -38,6 +40,8 @@ class CallableCache:
     def run(self, outputs: List[tf.Tensor], feed: Dict[tf.Tensor, np.ndarray]) -> List[np.ndarray]:
         key = tuple(x.name for x in feed), tuple(y.name for y in outputs)
         if key not in self._callables:  # the public `make_callable` only wraps `session.run`
+            from tensorflow.core.protobuf import config_pb2
+
             options = config_pb2.CallableOptions(
                 feed=key[0], fetch=key[1], run_options=tf.RunOptions(inter_op_thread_pool=-1)
             )

@@ -1,5 +1,7 @@
 """Transposed convolutions, expressed with the forward kernel, which is the fastest."""
 
+from __future__ import annotations
+
 from typing import List, Sequence
 
 import numpy as np

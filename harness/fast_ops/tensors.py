@@ -1,5 +1,7 @@
 """Tensor helpers for the graph rewrites. Images are NHWC unless stated, and padding is SAME."""
 
+from __future__ import annotations
+
 from typing import Any, Callable, List
 
 import numpy as np

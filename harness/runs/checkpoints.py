@@ -1,5 +1,7 @@
 """A run's checkpoint. The file `checkpoint` names it, and changes only once it is complete."""
 
+from __future__ import annotations
+
 import os
 import re
 import shutil
@@ -42,7 +44,7 @@ class TrainingState:
         return {"step": self.step, "train_seconds": self.train_seconds, "metrics": self.metrics}
 
     @classmethod
-    def from_json(cls, fields: Dict[str, Any]) -> "TrainingState":
+    def from_json(cls, fields: Dict[str, Any]) -> TrainingState:
         return cls(fields["step"], fields["train_seconds"], fields["metrics"])
 
 

@@ -1,5 +1,7 @@
 """Finds the layers of an unoptimized graph, so that those of an edited model can be shown too."""
 
+from __future__ import annotations
+
 from typing import Dict, List, Optional
 
 from harness.tensorflow import tf

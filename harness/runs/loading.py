@@ -1,5 +1,7 @@
 """A network restored from a run for inference, and its export as a SavedModel."""
 
+from __future__ import annotations
+
 from pathlib import Path
 from typing import Any, Dict, Iterable, TypeVar
 
@@ -11,7 +13,7 @@ from harness.filesystem import PathLike, write_atomically, write_json
 from harness.runs.checkpoints import Checkpoints
 from harness.runs.directory import Run
 from harness.runs.serialized_graph import TensorNames, freeze_weights
-from harness.tensorflow import saved_model_pb2, tf
+from harness.tensorflow import tf
 
 # TensorFlow folds what depends only on constants, but a graph with large ones is slow to start.
 MAX_CONSTANT_SIZE = 500_000  # elements
@@ -72,6 +74,8 @@ class TrainedNetwork:
 
     def export(self, out: PathLike) -> None:
         """Writes a SavedModel without graph rewrites, and the class names, to a new directory."""
+        from tensorflow.core.protobuf import saved_model_pb2
+
         out = Path(out)
         outputs.check_directory(out)
         graph_def = extract_subgraph(self.graph.unoptimized, self.graph.outputs.values())

@@ -1,5 +1,7 @@
 """Logs a run's metrics to metrics.csv and to a TensorBoard events file."""
 
+from __future__ import annotations
+
 import csv
 import time
 from pathlib import Path

@@ -3,6 +3,8 @@
 In this graph each variable has become a placeholder, whose value comes from the checkpoint.
 """
 
+from __future__ import annotations
+
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Dict, List, Tuple
@@ -16,7 +18,7 @@ from harness.runs.checkpoints import Shapes, Weights
 from harness.runs.layers import find_empty_scopes, find_layers
 from harness.tensorflow import tf
 
-Tensors = Dict[str, tf.Tensor]
+Tensors = Dict[str, "tf.Tensor"]
 TensorNames = Dict[str, str]
 UNIT_RANGE = (0, 1)
 
@@ -60,7 +62,7 @@ class SerializedGraph:
         write_json(directory / "tensors.json", tensors)
 
     @classmethod
-    def read(cls, directory: Path) -> "SerializedGraph":
+    def read(cls, directory: Path) -> SerializedGraph:
         try:
             tensors = read_json(directory / "tensors.json")
             return cls(

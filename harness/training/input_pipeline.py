@@ -4,6 +4,8 @@ A step's batch and its random numbers depend only on the seed and the step numbe
 repeats an uninterrupted one exactly.
 """
 
+from __future__ import annotations
+
 from functools import lru_cache
 from typing import Dict
 

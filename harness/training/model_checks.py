@@ -1,5 +1,7 @@
 """Checks an edited model by running its serialized graph on random inputs and weights."""
 
+from __future__ import annotations
+
 import copy
 import re
 import traceback

@@ -1,5 +1,7 @@
 """A model's layers, with their output shapes and parameter counts."""
 
+from __future__ import annotations
+
 from typing import Callable, Dict, Mapping
 
 from harness.runs.layers import find_layers

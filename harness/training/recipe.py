@@ -80,13 +80,13 @@ class BaseRecipe:
         """A copy with `values` for those settings that are AUTO."""
         return replace(self, **{n: v for n, v in values.items() if getattr(self, n) == AUTO})
 
-    def get_learning_rate(self, progress: tf.Tensor) -> tf.Tensor:
+    def get_learning_rate(self, progress: "tf.Tensor") -> "tf.Tensor":
         """The scheduled learning rate when the fraction `progress` of the run is done."""
         warmup = progress / self.warmup_fraction if self.warmup_fraction else 1.0
         decay = (1 - progress) / self.decay_fraction if self.decay_fraction else 1.0
         return self.learning_rate * tf.minimum(1.0, tf.minimum(warmup, decay))
 
-    def create_optimizer(self, learning_rate: tf.Tensor) -> tf.train.Optimizer:
+    def create_optimizer(self, learning_rate: "tf.Tensor") -> "tf.train.Optimizer":
         return OPTIMIZERS[self.optimizer](learning_rate, self)
 
     def to_json(self) -> Settings:

@@ -1,5 +1,7 @@
 """What surrounds a training loop: the session, the progress bar, metrics and checkpoints."""
 
+from __future__ import annotations
+
 import math
 import posixpath
 import sys

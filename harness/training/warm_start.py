@@ -1,5 +1,7 @@
 """A run's initial weights: random ones or, with `--init-from`, those of a finished run."""
 
+from __future__ import annotations
+
 from typing import Callable, List
 
 import numpy as np

@@ -1,5 +1,7 @@
 """Data augmentation: random affine transforms of the training images."""
 
+from __future__ import annotations
+
 import numpy as np
 
 from harness.tensorflow import tf

@@ -1,5 +1,7 @@
 """The classifier's training batch: real images, synthetic ones, and a random affine transform."""
 
+from __future__ import annotations
+
 import math
 from typing import Tuple
 
@@ -11,7 +13,7 @@ from mnist_cnn.augmentation import synthetic
 from mnist_cnn.augmentation.affine import apply_random_affine
 from mnist_cnn.recipes import Recipe
 
-Batch = Tuple[tf.Tensor, tf.Tensor]  # images in [0, 1], and their targets `[N, classes]`
+Batch = Tuple["tf.Tensor", "tf.Tensor"]  # images in [0, 1], and their targets `[N, classes]`
 
 MAX_POOL_SIZE = 5000  # synthetic images of each kind, generated once per run
 AFFINE_STREAM, DIGIT_STREAM, OUTLIER_STREAM = 1, 3, 4  # see `InputPipeline.get_seed`

@@ -21,7 +21,7 @@ runpy.run_module("{}", run_name="__main__")
 
 @pytest.mark.parametrize(("during", "program"), [("numpy", "dcgan"), ("absl", "train_cnn")])
 def test_ctrl_c_during_imports_leaves_no_traceback(during, program):
-    flags = ["--help"]  # so that nothing is trained if the signal is lost
+    flags = ["--summary"]  # so that nothing is trained if the signal is lost
     command = [sys.executable, "-c", INTERRUPTED.format(during, program), *flags]
     ended = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert ended.returncode == 130 and "Traceback" not in ended.stderr
