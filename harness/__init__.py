@@ -1,6 +1,6 @@
 """What both networks need. Each part imports only the parts that are listed above it.
 
-logs, errors, interrupts, filesystem, outputs, cli, tensorflow    the base layer
+logs, errors, interrupts, run_files, filesystem, outputs, cli, tensorflow, seeds    the base layer
 imaging/        image decoding, grids and morphology
 preprocessing/  from a photo to 28×28 images: page detection, binarization and segmentation
 data/           a reader for each data format, and the loader. mnist/ has the built-in files

@@ -9,6 +9,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, Iterator, List, Tuple, Union
 
+from harness import run_files
 from harness.errors import UserError
 from harness.logs import logger
 
@@ -38,8 +39,8 @@ def iterate_files(directory: Path) -> Iterator[Path]:
 
 
 def is_run_directory(path: Path) -> bool:
-    markers = ("checkpoints", "metrics.csv", ".lock")
-    return (path / "config.json").is_file() and any((path / name).exists() for name in markers)
+    markers = (run_files.CHECKPOINTS, run_files.METRICS, run_files.GRAPH, run_files.LOCK)
+    return (path / run_files.CONFIG).is_file() and any((path / name).exists() for name in markers)
 
 
 @contextmanager
@@ -65,10 +66,15 @@ def write_atomically(path: Path) -> Iterator[Path]:
     except OSError as error:
         raise create_write_error(path, error.strerror or str(error)) from error
     finally:
-        if temp_path.is_dir():
-            shutil.rmtree(temp_path)
-        elif os.path.exists(temp_path):
-            temp_path.unlink()
+        remove_path(temp_path)
+
+
+def remove_path(path: Path) -> None:
+    """Deletes a file or a directory tree, if it exists."""
+    if path.is_dir():
+        shutil.rmtree(path)
+    elif os.path.exists(path):
+        path.unlink()
 
 
 @contextmanager
@@ -98,9 +104,13 @@ def flush_to_disk(path: Path) -> None:
         os.fsync(file.fileno())
 
 
-def write_json(path: Path, value: object) -> None:
+def write_bytes(path: Path, content: bytes) -> None:
     with write_atomically(path) as temp_path:
-        temp_path.write_text(json.dumps(value, indent=2) + "\n", "utf-8")
+        temp_path.write_bytes(content)
+
+
+def write_json(path: Path, value: object) -> None:
+    write_bytes(path, f"{json.dumps(value, indent=2)}\n".encode())
 
 
 def read_json(path: Path) -> Any:

@@ -1,37 +1,33 @@
-"""Writes output files. Each carries a signature, and replaces only a file that has it too."""
+"""Writes output files. An output replaces only an earlier one that has not been edited since.
+
+A hidden file beside each output has its checksum. The files of a run need none.
+"""
 
 import csv
 import hashlib
 import re
-import zipfile
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Dict, Iterable
+from typing import Any, Dict, Iterable, Iterator, Optional
 
 import numpy as np
-from PIL import Image, PngImagePlugin
+from PIL import Image
 
+from harness import run_files
 from harness.errors import UserError
-from harness.filesystem import is_run_directory, write_atomically
+from harness.filesystem import is_run_directory, write_atomically, write_bytes
 
-SIGNATURE = b"Written by mnist-cnn-dcgan"
-RUN_FILES = (
-    *("checkpoints", "network", "results.json", "samples", "samples.png", "progress.gif"),
-    *("curves.png", "confusion.png", "mistakes.png", "samples-annotated.png"),
-    *("best", "evaluation.json", "retained.npz"),
-)
 # Without the byte-order mark, Excel garbles names such as 川.
 CSV_OPTIONS: Dict[str, Any] = {"encoding": "utf-8-sig", "errors": "backslashreplace", "newline": ""}
 
 
-def check_file(path: Path, suffix: str) -> None:
-    """Rejects a `path` that exists, unless it is an earlier output of the format `suffix`."""
+def check_file(path: Path) -> None:
+    """Rejects a `path` that exists, unless it is an unedited earlier output."""
     _check_outside_runs(path)
-    if path.is_dir() or (
-        path.is_file() and path.stat().st_size and not _is_own_output(path, suffix)
-    ):
+    if path.is_dir() or (path.is_file() and path.stat().st_size and not is_unedited(path)):
         raise UserError(
-            f"{path} exists and is not an earlier output, so it is not replaced; "
-            "name a new file to write to"
+            f"{path} exists and is not an earlier output, or has been edited, so it is not "
+            "replaced; name a new file to write to"
         )
 
 
@@ -40,7 +36,7 @@ def check_suffix(path: Path, *suffixes: str) -> str:
     suffix = path.suffix.lower()
     if suffix not in suffixes:
         raise UserError(f"cannot write {path}; expected a name ending in {' or '.join(suffixes)}")
-    check_file(path, suffix)
+    check_file(path)
     return suffix
 
 
@@ -51,43 +47,54 @@ def check_directory(path: Path) -> None:
         raise UserError(f"{path} is not empty; expected a new or empty directory")
 
 
-def save_png(path: Path, pixels: np.ndarray) -> None:
-    signature = PngImagePlugin.PngInfo()
-    signature.add_text("comment", SIGNATURE.decode())
+def is_unedited(path: Path) -> bool:
+    """Whether the file `path` is exactly as `write_output` left it."""
+    checksum_path = _get_checksum_path(path)
+    return checksum_path.is_file() and checksum_path.read_bytes() == _compute_checksum(path)
+
+
+@contextmanager
+def write_output(path: Path) -> Iterator[Path]:
+    """`write_atomically`, followed by the checksum."""
     with write_atomically(path) as temp_path:
-        Image.fromarray(pixels).save(temp_path, "PNG", pnginfo=signature)
+        yield temp_path
+    if not _find_owning_run(path):
+        # Replaced and not overwritten, which Samba forbids for a hidden file.
+        write_bytes(_get_checksum_path(path), _compute_checksum(path))
+
+
+def save_png(path: Path, pixels: np.ndarray) -> None:
+    with write_output(path) as temp_path:
+        Image.fromarray(pixels).save(temp_path, "PNG")
 
 
 def save_gif(path: Path, frames: Iterable[Image.Image], milliseconds: int) -> None:
-    first, *rest = (frame.convert("L") for frame in frames)
+    first, *rest = frames
     animation: Dict[str, Any] = {"append_images": rest, "duration": milliseconds, "loop": 0}
-    with write_atomically(path) as temp_path:
-        first.save(temp_path, "GIF", save_all=True, comment=SIGNATURE, **animation)
+    with write_output(path) as temp_path:
+        first.save(temp_path, "GIF", save_all=True, **animation)
 
 
 def save_npz(path: Path, **arrays: Any) -> None:
-    with write_atomically(path) as temp_path:
-        with temp_path.open("wb") as file:
-            np.savez(file, **arrays)
-        with zipfile.ZipFile(temp_path, "a") as archive:
-            archive.comment = SIGNATURE
+    with write_output(path) as temp_path, temp_path.open("wb") as file:
+        np.savez(file, **arrays)
 
 
 def save_csv(path: Path, rows: Iterable[Iterable[object]]) -> None:
-    with write_atomically(path) as temp_path, temp_path.open("w", **CSV_OPTIONS) as file:
+    with write_output(path) as temp_path, temp_path.open("w", **CSV_OPTIONS) as file:
         csv.writer(file).writerows([_escape_formula(str(cell)) for cell in row] for row in rows)
-    # Replaced and not overwritten, which Samba forbids for a hidden file.
-    with write_atomically(_get_checksum_path(path)) as temp_path:
-        temp_path.write_bytes(_compute_checksum(path))
 
 
-def _get_checksum_path(table: Path) -> Path:
-    """A CSV file cannot carry a signature, and its user may edit any cell."""
-    return table.with_name(f".{table.name}.sha256")
+def _get_checksum_path(path: Path) -> Path:
+    return path.with_name(f".{path.name}.sha256")
 
 
 def _compute_checksum(path: Path) -> bytes:
-    return hashlib.sha256(path.read_bytes()).hexdigest().encode()
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        for chunk in iter(lambda: file.read(1 << 20), b""):  # an .npz may have gigabytes
+            digest.update(chunk)
+    return digest.hexdigest().encode()
 
 
 def _escape_formula(cell: str) -> str:
@@ -96,25 +103,17 @@ def _escape_formula(cell: str) -> str:
     return "'" + cell if is_formula else cell
 
 
-def _is_own_output(path: Path, suffix: str) -> bool:
-    try:
-        if suffix == ".npz":
-            with zipfile.ZipFile(path) as archive:
-                return archive.comment == SIGNATURE
-        if suffix == ".pdf":
-            return SIGNATURE in path.read_bytes()
-        if suffix in (".png", ".gif"):
-            with Image.open(path) as image:
-                return image.info.get("comment") in (SIGNATURE, SIGNATURE.decode())
-        return _get_checksum_path(path).read_bytes() == _compute_checksum(path)
-    except (OSError, ValueError, zipfile.BadZipFile, Image.DecompressionBombError):
-        return False
+def _find_owning_run(path: Path) -> Optional[Path]:
+    """An output may be in a run directory, but not under the name of one of the run's files."""
+    target = path.resolve()
+    for directory in filter(is_run_directory, target.parents):
+        name = Path(target.relative_to(directory).parts[0])
+        if any(map(name.match, run_files.PATTERNS)):
+            return directory
+    return None
 
 
 def _check_outside_runs(path: Path) -> None:
-    """An output may be in a run directory, but may not have the name of one of the run's files."""
-    target = path.resolve()
-    for directory in filter(is_run_directory, target.parents):
-        name = target.relative_to(directory).parts[0]
-        if name in RUN_FILES:
-            raise UserError(f"{path} belongs to the run in {directory}; choose another path")
+    directory = _find_owning_run(path)
+    if directory:
+        raise UserError(f"{path} belongs to the run in {directory}; choose another path")

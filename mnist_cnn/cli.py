@@ -31,7 +31,7 @@ def run_predict(args: argparse.Namespace) -> None:
     if len({path.resolve() for path in output_paths}) < len(output_paths):
         raise UserError("--csv and --show name the same file; give each its own")
     if args.csv:
-        outputs.check_file(args.csv, ".csv")
+        outputs.check_file(args.csv)
     if args.show:
         outputs.check_suffix(args.show, ".png")
         outputs.check_suffix(overview_path, ".png")

@@ -10,8 +10,9 @@ from tests.support import ROOT, list_imported_modules
 
 # A module may import those of its own entry and of earlier ones.
 LAYERS = [
-    *(f"harness.{name}" for name in ["logs", "errors", "interrupts", "filesystem", "outputs"]),
-    *(f"harness.{name}" for name in ["cli", "tensorflow", "imaging", "preprocessing", "data"]),
+    *(f"harness.{name}" for name in ["logs", "errors", "interrupts", "run_files", "filesystem"]),
+    *(f"harness.{name}" for name in ["outputs", "cli", "tensorflow", "seeds"]),
+    *(f"harness.{name}" for name in ["imaging", "preprocessing", "data"]),
     *(f"harness.{name}" for name in ["ocr", "fast_ops", "compat", "runs", "web", "commands"]),
     *["harness.training", "ops", "utils", "mnist_cnn", "dcgan", "train_cnn", "train_dcgan"],
     "benchmarks",

@@ -10,8 +10,8 @@ from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence
 import numpy as np
 from scipy import ndimage
 
-from harness.filesystem import skip_if_locked, write_atomically
-from harness.outputs import SIGNATURE
+from harness.filesystem import skip_if_locked
+from harness.outputs import write_output
 from harness.runs.metrics import Row, get_column_names
 
 # A metric goes on the panel of the first key that its name contains, or else on its own panel.
@@ -62,13 +62,12 @@ def create_figure(path: Path, width: float, height: float) -> Iterator[Any]:
     from matplotlib.figure import Figure
 
     figure = Figure((width, height), dpi=100, constrained_layout=True)
-    key = "Creator" if path.suffix.lower() == ".pdf" else "comment"
     with warnings.catch_warnings():
         # matplotlib measures a line's height with "lp", which a CJK font may lack.
         warnings.filterwarnings("ignore", "Glyph (108|112) ")
         yield figure
-        with write_atomically(path) as temp_path:
-            figure.savefig(temp_path, metadata={key: SIGNATURE.decode()})
+        with write_output(path) as temp_path:
+            figure.savefig(temp_path)
 
 
 def set_class_ticks(axis: Any, positions: Iterable[int], class_names: Sequence[str]) -> None:

@@ -1,0 +1,23 @@
+"""The name of everything in a run directory. docs/runs.md describes each."""
+
+CONFIG = "config.json"
+RESULTS = "results.json"
+DIVERGENCE = "diverged.txt"
+EVALUATIONS = "evaluation.json"
+SOURCE = "source"
+GRAPH = "network"
+CHECKPOINTS = "checkpoints"
+BEST_CHECKPOINT = "best"
+RETAINED = "retained.npz"
+METRICS = "metrics.csv"
+EVENTS = "events.out.tfevents.*"
+CURVES = "curves.png"
+CONFUSION = "confusion.png"
+MISTAKES = "mistakes.png"
+GRIDS = "samples"
+LATEST_GRID = "samples.png"
+ANNOTATED_GRID = "samples-annotated.png"
+ANIMATION = "progress.gif"
+PATTERNS = [value for name, value in list(globals().items()) if name.isupper()]  # all the above
+
+LOCK = ".lock"
