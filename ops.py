@@ -1,6 +1,6 @@
 """The GAN's layers. The post imports this file with `from ops import *` and does not show it.
 
-Read `faster(op)` as `op`. During training it substitutes a faster op with the same result.
+Read `faster(op)` as `op`. It may substitute a faster op with the same result.
 """
 
 from __future__ import annotations
@@ -127,6 +127,18 @@ def batch_norm_layer(
         ]
         with tf.control_dependencies(updates):
             return tf.squeeze(image, [1, 2]) if is_flat else tf.identity(image)
+
+
+def layer_norm(value: tf.Tensor, name: str = "layer_norm") -> tf.Tensor:
+    """Normalizes each example by its own mean and variance (Ba et al., 2016). Not in the post."""
+    shape = [_get_channel_count(value)]
+    with tf.variable_scope(name):
+        beta = bias("beta", shape)
+        gamma = bias("gamma", shape, 1.0)
+        axes = list(range(1, value.shape.ndims))
+        centered = value - tf.reduce_mean(value, axes, keepdims=True)
+        variance = tf.reduce_mean(tf.square(centered), axes, keepdims=True)
+        return centered * tf.rsqrt(variance + BATCH_NORM_EPSILON) * gamma + beta
 
 
 def _get_channel_count(value: tf.Tensor) -> int:

@@ -2,35 +2,49 @@
 
 from __future__ import annotations
 
+from functools import partial
+from pathlib import Path
 from typing import Dict, Tuple
 
 import numpy as np
 
 from harness import cli, fast_ops, training
+from harness.preprocessing.config import ImageShape
 from harness.tensorflow import tf
-from mnist_cnn import calibration, reporting, signature
+from mnist_cnn import reporting, signature
 from mnist_cnn.augmentation.batches import augment_batch
 from mnist_cnn.inference import Classifier
 from mnist_cnn.model import deepnn
+from mnist_cnn.monitoring import Monitor
 from mnist_cnn.recipes import RECIPES, Recipe
 
-DROPOUT_STREAM = 2  # see `InputPipeline.get_seed`
+
+def bind_model(recipe: Recipe, class_count: int, image_shape: ImageShape) -> signature.Model:
+    """The only call of `deepnn`, so that training and inference have the same network."""
+
+    def compute_logits(x: tf.Tensor, train: bool, dropout_seed: tf.Tensor = None) -> tf.Tensor:
+        logits, _ = deepnn(
+            recipe.scale_inputs(x),
+            train=train,
+            classes=class_count,
+            image_shape=image_shape,
+            init_mean=recipe.init_mean,
+            init_stddev=recipe.init_stddev,
+            keep_prob=recipe.keep_prob if train else 1.0,
+            dropout_seed=dropout_seed,
+        )
+        return logits
+
+    return compute_logits
 
 
 def build_train_op(
     recipe: Recipe, inputs: training.InputPipeline
 ) -> Tuple[tf.Operation, Dict[str, tf.Tensor]]:
     """Builds one training step. Returns its op, and the scalar metrics to log."""
+    model = bind_model(recipe, inputs.class_count, inputs.image_shape)
     x, y = augment_batch(recipe, inputs)
-    logits, _ = deepnn(
-        x,
-        train=True,
-        classes=inputs.class_count,
-        init_mean=recipe.init_mean,
-        init_stddev=recipe.init_stddev,
-        keep_prob=recipe.keep_prob,
-        dropout_seed=inputs.get_seed(DROPOUT_STREAM),
-    )
+    logits = model(x, train=True, dropout_seed=inputs.get_seed("dropout"))
 
     with tf.name_scope("loss"):
         # Label smoothing (Szegedy et al., 2016).
@@ -45,46 +59,56 @@ def build_train_op(
         predictions = tf.argmax(logits[: recipe.batch_size], 1, output_type=tf.int32)
         accuracy = tf.reduce_mean(tf.cast(tf.equal(predictions, inputs.labels), tf.float32))
 
-    optimizer = recipe.create_optimizer(recipe.get_learning_rate(inputs.progress))
-    # GATE_GRAPH: compute every gradient before changing any weight.
-    update = optimizer.minimize(loss, gate_gradients=optimizer.GATE_GRAPH)
+    optimizer = training.Optimizer(recipe, training.schedule_learning_rate(recipe, inputs.progress))
+    update = optimizer.minimize(loss, tf.trainable_variables())
     layer_updates = tf.get_collection(tf.GraphKeys.UPDATE_OPS)  # from tf.layers, if you add one
     return tf.group(update, *layer_updates), {"loss": loss, "accuracy": accuracy}
 
 
+def run_training_loop(run: training.TrainingRun[Recipe]) -> None:
+    inputs = run.create_inputs()
+    train_op, metrics = build_train_op(run.recipe, inputs)
+    monitor = Monitor(run)
+
+    session = tf.Session(config=fast_ops.session_config())
+    with session, training.open_loop(run, session) as loop:  # initializes or restores the variables
+        for step in loop.iterate_steps():  # shows progress and saves checkpoints
+            _, values = session.run([train_op, metrics], inputs.get_feed_dict(step))
+            if loop.should_evaluate(count=20):
+                values.update(monitor.compute_metrics(loop.read_weights()))
+            loop.log_metrics(values)
+        loop.save_final_weights(monitor.calibrate_weights(loop.read_weights()))
+
+
+# Each run stores a copy of these files, from which `compare` shows what you edited.
+SOURCE = training.read_source(
+    Path(__file__).parent,
+    Path(__file__).name,
+    "mnist_cnn/model.py",
+    "mnist_cnn/augmentation/*.py",
+    "ops.py",
+)
+NETWORK = training.Network(
+    "cnn", RECIPES, partial(signature.build_signature, bind_model), Classifier, SOURCE
+)
+
+
 def train(**options: object) -> Classifier:
     """Trains or resumes a run. The options are the flags, as in `train(epochs=1, data="mine/")`."""
-    with training.open_run("cnn", RECIPES, signature.build_signature, **options) as run:
-        if run.stored_run.finished:
-            return Classifier(run.stored_run)
-        inputs = training.InputPipeline(run.dataset.train, run.recipe, run.seed)
-        train_op, metrics = build_train_op(run.recipe, inputs)
-        temperature = calibration.create_temperature_variable()
-        compute_logits = signature.build_logits_function(run.inference_graph)
-
-        with run.create_session() as session:  # initializes the variables, or restores them
-            for step in run.iterate_steps():  # shows progress and saves checkpoints
-                _, values = session.run([train_op, metrics], inputs.get_feed_dict(step))
-                if run.should_evaluate(step, count=20):  # for the curves only
-                    values.update(reporting.compute_test_metrics(run, compute_logits))
-                run.log_metrics(step, values)
-            if run.step == run.recipe.steps:  # False if Ctrl-C ended the loop
-                # Temperature scaling (Guo et al., 2017) calibrates the probabilities.
-                fitted_temperature = calibration.calibrate_temperature(
-                    compute_logits, inputs.examples, run.step
-                )
-                temperature.load(fitted_temperature, session)
-
-        classifier = Classifier(run.stored_run)
-        reporting.write_report(run, classifier)
+    with training.open_run(NETWORK, options) as run:
+        if run.stored.state < training.State.TRAINED:
+            run_training_loop(run)
+        classifier = Classifier(run.stored)
+        if not run.stored.finished:
+            reporting.write_report(classifier, run.dataset)
     return classifier
 
 
 @cli.wrap_entry_point
 def main(argv: cli.Arguments) -> None:
-    options = training.parse_flags(argv, __doc__, "cnn", RECIPES)
+    options = training.parse_flags(argv, __doc__, NETWORK)
     if options.pop("summary", False):
-        return training.print_summary("cnn", RECIPES, signature.build_signature, options)
+        return training.print_summary(NETWORK, options)
     fast_ops.configure_allocator()
     with train(**options) as classifier:
         reporting.print_results(classifier.run)

@@ -12,7 +12,7 @@ from harness.tensorflow import tf
 def translate_randomly(
     images: tf.Tensor, max_translation: int, seed: tf.Tensor, black: int = 0
 ) -> tf.Tensor:
-    """Moves each `[28, 28, 1]` image by up to `max_translation` pixels per axis."""
+    """Moves each of `[N, size, size, channels]` by up to `max_translation` pixels per axis."""
     if not max_translation:
         return images
     shape = [2, tf.shape(images)[0], 1]
@@ -20,6 +20,8 @@ def translate_randomly(
         shape, seed, -max_translation, max_translation + 1, tf.int32
     )
     # One-hot matrices select the rows and the columns, so gradients reach the generator.
-    rows, columns = tf.unstack(tf.one_hot(tf.range(28) + offsets, 28))
-    pixels = images[..., 0] - black  # so that the padding is black
-    return tf.matmul(rows @ pixels, columns, transpose_b=True)[..., None] + black
+    size = int(images.shape[1])
+    rows, columns = tf.unstack(tf.one_hot(tf.range(size) + offsets, size))
+    channels = tf.unstack(images - black, axis=3)  # so that the padding is black
+    translated = [tf.matmul(rows @ channel, columns, transpose_b=True) for channel in channels]
+    return tf.stack(translated, 3) + black

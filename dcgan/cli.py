@@ -6,7 +6,7 @@ import json
 import os
 import re
 from pathlib import Path
-from typing import List, Optional, Tuple
+from typing import Iterator, List, Optional, Tuple
 
 import numpy as np
 from PIL import Image
@@ -22,7 +22,9 @@ from harness.filesystem import write_atomically
 from harness.imaging.decoding import read_grayscale
 from harness.imaging.grids import MAX_GRID_COLUMNS, group_by_class, make_class_grid, make_grid
 from harness.preprocessing.characters import extract_characters
-from harness.runs.datasets import load_run_dataset
+from harness.runs.datasets import load_moved_dataset, load_run_dataset
+from harness.runs.directory import Run
+from harness.runs.evaluations import Score, read_evaluations, store_evaluation
 from mnist_cnn.cli import log_warnings
 
 MAX_GRID_IMAGES = 100_000
@@ -40,6 +42,8 @@ METRIC_FORMATS = {
 
 def run_sample(args: argparse.Namespace) -> None:
     """Generate images, as a grid, an .npz file or a directory of files."""
+    if args.data and not args.annotate:
+        raise UserError("--data has no effect without --annotate; leave it out")
     out = Path(args.out)
     is_directory = args.out.endswith(("/", os.sep)) or out.is_dir() or not out.suffix
     if is_directory:
@@ -62,7 +66,8 @@ def run_sample(args: argparse.Namespace) -> None:
     images = generator.sample(labels, args.seed, args.count or 10 * (len(names) or 10))
     row_count = min(len(names) or 10, len(images))
     if args.annotate:
-        real = load_run_dataset(generator.run).train
+        run = generator.run
+        real = (load_moved_dataset(run, args.data) if args.data else load_run_dataset(run)).train
         rows = group_by_class(images, row_count)
         figures.save_annotated_grid(out, rows, names[:row_count], real, generator.step)
     elif suffix == ".png":
@@ -105,8 +110,8 @@ def run_project(args: argparse.Namespace) -> None:
         )
     cells = []
     classes = np.resize(generator.get_class_indices(labels), len(images))
-    for image, own_class, z in zip(images, classes, generator.project(images, labels)):
-        y = generator.encode_labels([own_class, *range(len(generator.class_names))])
+    for image, class_index, z in zip(images, classes, generator.project(images, labels)):
+        y = generator.encode_labels([class_index, *range(len(generator.class_names))])
         cells += [image, *generator.generate(np.tile(z, (len(y), 1)), y)]
     outputs.save_png(args.out, make_grid(cells, len(cells) // len(images)))
     print(f"Wrote {args.out}, with a row for each of {format_list(labels or ['the characters'])}")
@@ -116,9 +121,11 @@ def run_evaluate(args: argparse.Namespace) -> None:
     """Compute quality metrics beside those of real images, and store them in the run."""
     generator = _load_generator(args)
     classifier = mnist_cnn.load(args.classifier or evaluation.find_classifier(generator.run).path)
-    scores = evaluation.evaluate(generator, classifier, args.data, args.count)
-    setup = evaluation.describe_setup(classifier, args.data, args.count)
-    evaluation.store_scores(generator, setup, scores)
+    examples = evaluation.load_real_examples(generator.run, args.data)
+    scores = evaluation.compute_scores(generator, classifier, examples, args.count)
+    setup = evaluation.describe_setup(classifier, examples, args.count)
+    setup += " at the best checkpoint" * (args.checkpoint == "best")
+    store_evaluation(generator, setup, scores)
     if args.json:
         print(json.dumps(scores))
         return
@@ -167,8 +174,28 @@ def _read_characters(
     return np.array(images), labels or None
 
 
+def iterate_scores(run: Run) -> Iterator[Score]:
+    config = run.config
+    shape = "x".join(map(str, config.preprocessing.image_shape))
+    setup = (
+        f"against real images #{config.data.fingerprint[:6]}, {config.preprocessing.kind} {shape}"
+    )
+    for name, pair in run.read_results().get("quality", {}).items():
+        yield Score(name, setup, pair["generated"])
+    for setup, scores in read_evaluations(run).items():
+        for name, pair in scores.items():
+            yield Score(name, setup, pair["generated"], is_evaluation=True)
+
+
+def _add_checkpoint_flag(parser: argparse.ArgumentParser) -> None:
+    help_text = "best has the lowest Fréchet distance (default: last)"
+    parser.add_argument("--checkpoint", choices=["last", "best"], default="last", help=help_text)
+
+
 def run_command(argv: cli.Arguments) -> None:
-    parser = commands.CommandParser("dcgan", __doc__, "dcgan", _load_generator)
+    parser = commands.CommandParser(
+        "dcgan", __doc__, "dcgan", _load_generator, iterate_scores, _add_checkpoint_flag
+    )
 
     sample = parser.add_command("sample", run_sample)
     interpolate = parser.add_command("interpolate", run_interpolate)
@@ -179,6 +206,9 @@ def run_command(argv: cli.Arguments) -> None:
     sample.add_argument("--count", type=parse_count, help="images in all (default: 10 per label)")
     sample.add_argument(
         "--annotate", action="store_true", help="add labels and real images; --out may be .pdf"
+    )
+    sample.add_argument(
+        "--data", metavar="PATH", help="for --annotate: the run's data, if it moved"
     )
     sample.add_argument("--out", required=True, help="a .png grid, an .npz file or a directory")
     interpolate.add_argument("--out", type=Path, required=True, help="a .png strip or a .gif loop")

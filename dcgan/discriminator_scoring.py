@@ -10,7 +10,8 @@ import numpy as np
 
 from harness.errors import UserError
 from harness.fast_ops import run_in_batches
-from harness.imaging.ranges import convert_range
+from harness.imaging.pixels import convert_range
+from harness.runs.layers import find_layers
 from harness.runs.loading import TrainedNetwork
 from harness.tensorflow import tf
 
@@ -18,7 +19,7 @@ MEAN_INPUT_INDEX = 3  # of a FusedBatchNorm op. The variance follows it
 
 
 class DiscriminatorScorer:
-    """`images` (uint8 `[N, 28, 28]`) and their one-hot labels `y` are the reference batch."""
+    """`images` (uint8) and their one-hot labels `y` are the reference batch."""
 
     def __init__(self, network: TrainedNetwork, images: np.ndarray, y: np.ndarray) -> None:
         self._graph = network.graph
@@ -40,15 +41,25 @@ class DiscriminatorScorer:
                     constant = tf.constant(value, name=f"{node.name}/frozen_{index}").op.node_def
                 graph_def.node.append(constant)
                 node.input[index] = constant.name
-        self.session = network.create_session(graph_def, [logits_name])
-        self._logits = self.session.graph.get_tensor_by_name(logits_name)
+        self._session = network.create_session(graph_def, [logits_name])
+        self._logits = self._session.graph.get_tensor_by_name(logits_name)
+        inputs = self._session.graph.get_tensor_by_name(self._graph.model_outputs["generator"])
+        *_, self._features, _ = inputs, *find_layers([inputs], self._logits).values()
 
     def compute_logits(self, images: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The discriminator's outputs before the sigmoid, `[N]`."""
-        (logits,) = run_in_batches(self.session, [self._logits], self._get_feed_dict(images, y))
+        (logits,) = run_in_batches(self._session, [self._logits], self._get_feed_dict(images, y))
         return logits[:, 0]
+
+    def extract_features(self, images: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """The last hidden layer's output, flattened."""
+        (features,) = run_in_batches(
+            self._session, [self._features], self._get_feed_dict(images, y)
+        )
+        return features.reshape(len(features), int(np.prod(features.shape[1:])))
 
     def _get_feed_dict(self, images: np.ndarray, y: np.ndarray) -> dict:
         """The stored discriminator's input is the generator's output, so `images` replace that."""
-        pixels = convert_range(np.float32(images[..., None]), (0, 255), self._graph.output_range)
+        images = images[..., None] if images.ndim == 3 else images
+        pixels = convert_range(np.float32(images), (0, 255), self._graph.output_range)
         return {self._graph.model_outputs["generator"]: pixels, self._graph.inputs["y"]: y}

@@ -1,6 +1,5 @@
 """Scores a generator with a trained classifier's predictions and features."""
 
-import zlib
 from typing import Dict, Optional, Tuple
 
 import numpy as np
@@ -10,19 +9,23 @@ from dcgan.inference import Generator
 from harness.data.dataset import create_dataset, load_labeled_splits
 from harness.data.examples import Examples
 from harness.errors import UserError, format_training_command
-from harness.filesystem import PathLike, read_json, write_json
+from harness.filesystem import PathLike
+from harness.imaging.pixels import get_pixel_array_shape
 from harness.logs import logger
-from harness.runs.datasets import load_run_dataset, match_run_dataset
-from harness.runs.directory import EVALUATION_FILE, Run, list_finished_runs
+from harness.runs.datasets import compute_split_fingerprint, load_run_dataset, match_run_dataset
+from harness.runs.directory import Run, list_finished_runs
 from mnist_cnn.inference import Classifier
+from mnist_cnn.selection import is_near_chance
 
 Scores = Dict[str, Dict[str, float]]
+RealExamples = Tuple[Examples, Examples]  # a training and a test split
 
 # The number of images behind each metric.
 NEAREST_NEIGHBOR_SAMPLES = 50_000  # as in the DCGAN paper
 FRECHET_SAMPLES = 10_000  # and label accuracy
 RECALL_SAMPLES = 5000  # and precision
 MEMORIZATION_SAMPLES = 2500
+MAX_FEATURE_COUNT = 4096  # the Fréchet distance takes cubic time in it
 
 
 def evaluate(
@@ -37,14 +40,20 @@ def evaluate(
     are test images. The defaults are the most accurate classifier on the run's data, and that
     data. An unconditional generator gets the metrics that need no labels.
     """
-    names = generator.class_names
-    count = count or NEAREST_NEIGHBOR_SAMPLES
     classifier = classifier or Classifier(find_classifier(generator.run))
-    if not set(names) <= set(classifier.class_names):
-        remedy = _suggest_classifier(generator.run)
-        raise UserError(f"{classifier.run.path} lacks classes of {generator.run.path}; {remedy}")
+    return compute_scores(generator, classifier, load_real_examples(generator.run, data), count)
+
+
+def compute_scores(
+    generator: Generator, classifier: Classifier, real_examples: RealExamples, count: Optional[int]
+) -> Scores:
+    _check_classifier(classifier, generator)
+    count = NEAREST_NEIGHBOR_SAMPLES if count is None else count
+    if count < 2:
+        raise UserError(f"count is {count}; expected at least 2")
+    names = generator.class_names
     classifier_indices = np.array([classifier.class_names.index(name) for name in names])
-    train, test = _load_real_examples(generator.run, data)
+    train, test = real_examples
     if min(len(train), len(test)) < 2:
         raise UserError(f"{test.source} has too few images; expected at least 2 in each split")
     test_features = classifier.features(test.sample(FRECHET_SAMPLES).images)
@@ -74,23 +83,13 @@ def evaluate(
     return {name: {"generated": float(generated[name]), "real": float(real[name])} for name in real}
 
 
-def describe_setup(classifier: Classifier, data: Optional[str], count: Optional[int]) -> str:
-    """Everything besides the generator that the scores depend on. A hash identifies the weights."""
-    checksum = zlib.crc32(b"".join(value.tobytes() for value in classifier.weights.values()))
-    samples = f"{count or NEAREST_NEIGHBOR_SAMPLES} samples" + (f" against {data}" if data else "")
-    return f"by classifier {classifier.run.path.resolve().name}#{checksum:08x} on {samples}"
-
-
-def store_scores(generator: Generator, setup: str, scores: Scores) -> None:
-    """Adds `scores` to the run, for `compare`. They never replace those of a later step."""
-    path = generator.run.path / EVALUATION_FILE
-    evaluations = read_json(path) if path.exists() else {}
-    if generator.step >= evaluations.get(setup, {"step": 0})["step"]:
-        evaluations[setup] = {"step": generator.step, "scores": scores}
-        try:
-            write_json(path, evaluations)
-        except UserError as error:  # a read-only run can still be evaluated
-            logger.warning(f"The scores were not stored: {error}")
+def describe_setup(classifier: Classifier, real: RealExamples, count: Optional[int]) -> str:
+    """Everything besides the generator that the scores depend on."""
+    name = f"{classifier.run.path.resolve().name}#{classifier.checkpoints.compute_checksum()}"
+    samples = f"{count or NEAREST_NEIGHBOR_SAMPLES} samples"
+    return (
+        f"by classifier {name} on {samples} against real images #{compute_split_fingerprint(*real)}"
+    )
 
 
 def find_classifier(gan: Run) -> Run:
@@ -104,7 +103,7 @@ def find_classifier(gan: Run) -> Run:
     return run
 
 
-def _load_real_examples(run: Run, data: Optional[PathLike]) -> Tuple[Examples, Examples]:
+def load_real_examples(run: Run, data: Optional[PathLike]) -> RealExamples:
     """Disjoint training and test examples. Otherwise real images would match themselves."""
     if data is None:
         dataset = load_run_dataset(run)
@@ -123,9 +122,28 @@ def _load_real_examples(run: Run, data: Optional[PathLike]) -> Tuple[Examples, E
         raise UserError(f"{error} with both a training and a test split") from error
 
 
+def _check_classifier(classifier: Classifier, generator: Generator) -> None:
+    blank = np.zeros(get_pixel_array_shape(classifier.image_shape), np.uint8)
+    if classifier.image_shape != generator.image_shape:
+        cause = f"has images of shape {classifier.image_shape}, and not {generator.image_shape}"
+    elif not set(generator.class_names) <= set(classifier.class_names):
+        cause = f"lacks classes of {generator.run.path}"
+    elif classifier.run.finished and is_near_chance(classifier.run):
+        cause = "is near chance, so its features cannot tell good samples from bad ones"
+    elif classifier.features(blank).size > MAX_FEATURE_COUNT:
+        cause = f"has over {MAX_FEATURE_COUNT:,} outputs in its last hidden layer"
+    else:
+        return
+    raise UserError(f"{classifier.run.path} {cause}; {_suggest_classifier(generator.run)}")
+
+
 def _suggest_classifier(gan: Run) -> str:
     if len(gan.config.class_names) == 1:
         return f"give a --classifier that has its only class, {gan.config.class_names[0]!r}"
     path = gan.config.data.path
-    flags = ["--data", path, "--pictures", gan.config.preprocessing.kind] if path else []
+    config = gan.config.preprocessing
+    flags = ["--data", path] if path else []
+    if path or config.kind == "plain":
+        flags += f"--pictures {config.kind} --image-size {config.image_size}".split()
+        flags += ["--channels", str(config.channels)]
     return f"train one with `{format_training_command('cnn', *flags)}`"

@@ -20,7 +20,7 @@ CAPTION_HEIGHT = 16  # pixels
 def save_annotated_grid(
     path: Path, samples: np.ndarray, class_names: List[str], real: Examples, step: int
 ) -> None:
-    """Plots `samples`, `[rows, columns, 28, 28]`, beside as many images from `real`.
+    """Plots `samples`, `[rows, columns, ...]`, beside as many images from `real`.
 
     `class_names` has the class of each row, and is empty for an unconditional generator.
     """
@@ -33,7 +33,9 @@ def save_annotated_grid(
     names = class_names[:MAX_ROWS]
     class_indices = dict(zip(real.class_names, real.shuffle_classes()))
     for row, name in enumerate(names):
-        real_images[row] = real.images[np.resize(class_indices[name], column_count)]
+        start = names[:row].count(name) * column_count  # a class may have several rows
+        indices = class_indices[name].take(range(start, start + column_count), mode="wrap")
+        real_images[row] = real.images[indices]
 
     with plots.create_figure(path, 4 + 0.6 * column_count, 1 + 0.38 * row_count) as figure:
         for axes, images, heading in zip(
@@ -41,7 +43,9 @@ def save_annotated_grid(
         ):
             axes.imshow(make_grid(np.concatenate(images), column_count), "gray", vmin=0, vmax=255)
             axes.set(title=heading, xticks=[])
-            plots.set_class_ticks(axes.yaxis, 28 * np.arange(len(names)) + 14, names)
+            plots.set_class_ticks(
+                axes.yaxis, samples.shape[2] * (np.arange(len(names)) + 0.5), names
+            )
 
 
 def save_progress_gif(path: Path, grids: Dict[int, Path]) -> None:

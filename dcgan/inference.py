@@ -8,19 +8,21 @@ from scipy.special import expit
 
 from dcgan.discriminator_scoring import DiscriminatorScorer
 from dcgan.projection import Projector
-from harness.data.examples import MAX_IMAGES, normalize_class_name
-from harness.errors import UserError, format_list
+from harness import run_files
+from harness.data.examples import MAX_IMAGES
+from harness.errors import UserError
 from harness.fast_ops import iterate_batches
 from harness.filesystem import PathLike
+from harness.imaging.pixels import get_pixel_array_shape
 from harness.logs import logger
-from harness.runs.checkpoints import Checkpoints
+from harness.runs.checkpoints import Checkpoints, Weights
 from harness.runs.directory import Run, resolve_run
-from harness.runs.loading import TrainedNetwork, to_image_batch
+from harness.runs.graph_runner import RECALIBRATION_BATCH_SIZE, GraphRunner
+from harness.runs.loading import TrainedNetwork
+from harness.runs.serialized_graph import SerializedGraph
 
 REFERENCE_BATCH_SIZE = 200  # samples whose statistics the discriminator's batch norm uses
 LATENT_BATCH_SIZE = 2000  # all latent vectors at once would take more memory than the images
-RECALIBRATION_BATCH_SIZE = 500
-BEST_CHECKPOINT = "best"  # also the name of its directory
 Labels = Optional[Iterable[object]]
 
 
@@ -30,50 +32,39 @@ def load(run: Optional[PathLike] = None, checkpoint: str = "last") -> "Generator
     The run may be unfinished. `checkpoint="best"` selects the checkpoint with the lowest
     Fréchet distance, or the last one if none is clearly better.
     """
-    if checkpoint not in ("last", BEST_CHECKPOINT):
+    if checkpoint not in ("last", "best"):
         raise UserError(f"checkpoint is {checkpoint!r}; expected 'last' or 'best'")
     resolved = resolve_run(run, "dcgan")
-    if checkpoint == BEST_CHECKPOINT:
-        if Checkpoints(resolved.path, BEST_CHECKPOINT).find_latest():
-            return Generator(resolved, directory=BEST_CHECKPOINT)
+    if checkpoint == "best":
+        if Checkpoints(resolved.path, run_files.BEST_CHECKPOINT).find_latest_step():
+            return Generator(resolved, directory=run_files.BEST_CHECKPOINT)
         logger.info(f"No earlier checkpoint of {resolved.path} is clearly better than its last")
     return Generator(resolved)
 
 
 class Generator(TrainedNetwork):
-    """Images are uint8 `[N, 28, 28]`. Labels are class names (3 means "3"); None means all.
+    """Images are uint8 `[N, size, size]`, and `[..., 3]` for color.
 
-    An unconditional generator has no `class_names`, and takes None for labels.
+    Labels are class names (3 means "3"); None means all. An unconditional generator has no
+    `class_names`, and takes None for labels.
     """
 
     # Built on first use.
     _projector: Optional[Projector] = None
     _scorer: Optional[DiscriminatorScorer] = None
 
-    def __init__(self, run: Run, optimize: bool = True, directory: str = "checkpoints") -> None:
+    def __init__(
+        self, run: Run, optimize: bool = True, directory: str = run_files.CHECKPOINTS
+    ) -> None:
         super().__init__(run, optimize, directory)
         self.z_dim = int(self.get_tensors(self.graph.inputs)["z"].shape[1])
         if run.config.settings["unconditional"]:
             self.class_names = []
 
-    def finalize_weights(self, checkpoints: Checkpoints) -> None:
-        """Takes the EMA weights, and recalibrates each batch norm in turn on one large batch."""
-        for name, value in checkpoints.read(f"average/{name}" for name in self.weights).items():
-            self.weights[name.partition("/")[2]] = value
-        with self.create_session(self.graph.unoptimized, self.graph.outputs.values()) as session:
-            z, y = map(session.graph.get_tensor_by_name, self.graph.inputs.values())
-            z_dim, class_count = int(z.shape[1]), int(y.shape[1])
-            feed = {
-                z: sample_latents(np.random.RandomState(0), RECALIBRATION_BATCH_SIZE, z_dim),
-                y: np.resize(np.eye(class_count), (RECALIBRATION_BATCH_SIZE, class_count)),
-            }
-            for op in session.graph.get_operations():
-                scope, _, name = op.name.partition("/")
-                if name == "batchnorm/mul_1":  # tf.nn.batch_normalization's op on its input
-                    values = session.run(op.inputs[0], feed).reshape(-1, op.inputs[0].shape[-1])
-                    for key, value in [("mean", values.mean(0)), ("variance", values.var(0))]:
-                        self.weights[f"{scope}/moving_{key}"] = value
-                        feed[f"{scope}/moving_{key}:0"] = value
+    def finalize_weights(self, weights: Weights) -> Weights:
+        """Without the run's data, batch norm is recalibrated on equally many of each class."""
+        runner = GraphRunner(self.graph.optimized)
+        return recalibrate_generator(runner, self.graph, weights, np.arange(len(self.class_names)))
 
     def sample(
         self, labels: Labels = None, seed: int = 0, count: Optional[int] = None
@@ -85,7 +76,7 @@ class Generator(TrainedNetwork):
             raise UserError(f"expected at least one label, and a count of at most {MAX_IMAGES:,}")
         cycle = np.resize(np.array(classes, np.int32), count)
         random = _create_random_state(seed)
-        images = np.empty((count, 28, 28), np.uint8)
+        images = np.empty((count, *get_pixel_array_shape(self.image_shape)), np.uint8)
         for batch in iterate_batches(count, LATENT_BATCH_SIZE):
             y = self.encode_labels(cycle[batch])
             images[batch] = self.generate(sample_latents(random, len(y), self.z_dim), y)
@@ -135,45 +126,45 @@ class Generator(TrainedNetwork):
         return z
 
     def discriminate(self, images: np.ndarray, labels: Labels = None) -> np.ndarray:
-        """`[N]`: the sigmoid of each logit. With a cross-entropy loss, it is P(real | label)."""
+        """`[N]`: the sigmoid of each logit. Only under a cross-entropy loss is it a probability."""
         return expit(self.compute_discriminator_logits(*self._prepare_inputs(images, labels)))
 
     def compute_discriminator_logits(self, images: np.ndarray, y: np.ndarray) -> np.ndarray:
         """`[N]`: the discriminator's raw outputs for one-hot labels `y`, `[N, classes]`."""
-        if self._scorer is None:
-            classes = np.resize(self.get_class_indices(None), REFERENCE_BATCH_SIZE)
-            samples = self.sample(count=REFERENCE_BATCH_SIZE)
-            self._scorer = DiscriminatorScorer(self, samples, self.encode_labels(classes))
-        return self._scorer.compute_logits(images, y)
+        return self._get_scorer().compute_logits(images, y)
 
-    def close(self) -> None:
-        super().close()
-        if self._scorer:
-            self._scorer.session.close()
+    def extract_discriminator_features(self, images: np.ndarray) -> np.ndarray:
+        """The output of the discriminator's last hidden layer, `[N, 1024]`.
+
+        The discriminator gets zeros for the label. With the true one, a linear probe would only
+        read that label back.
+        """
+        images = self.to_image_batch(images)
+        return self._get_scorer().extract_features(
+            images, np.zeros((len(images), len(self.class_names)))
+        )
 
     def get_class_indices(self, labels: Labels) -> List[int]:
         """Each label's index in `class_names`."""
-        indices = {name: index for index, name in enumerate(self.class_names)}
         if labels is None:
-            return list(indices.values()) or [0]
-        if not indices:
+            return list(range(len(self.class_names))) or [0]
+        if not self.class_names:
             raise UserError(f"{self.run.path} is unconditional, so it takes no labels")
-        if isinstance(labels, str) or not isinstance(labels, Iterable):
-            labels = [labels]
-        try:
-            return [indices[normalize_class_name(label)] for label in labels]
-        except KeyError as error:
-            choices = format_list(self.class_names, 62)
-            raise UserError(
-                f"{self.run.path} has no class {error}; choose from {choices}"
-            ) from None
+        return self.find_class_indices(labels)
 
     def encode_labels(self, classes: Iterable[int]) -> np.ndarray:
         """The one-hot `y` for class indices."""
         return np.eye(len(self.class_names) or 1, len(self.class_names))[np.array(classes, int)]
 
+    def _get_scorer(self) -> DiscriminatorScorer:
+        if self._scorer is None:
+            classes = np.resize(self.get_class_indices(None), REFERENCE_BATCH_SIZE)
+            samples = self.sample(count=REFERENCE_BATCH_SIZE)
+            self._scorer = DiscriminatorScorer(self, samples, self.encode_labels(classes))
+        return self._scorer
+
     def _prepare_inputs(self, images: np.ndarray, labels: Labels) -> Tuple[np.ndarray, np.ndarray]:
-        images = to_image_batch(images)
+        images = self.to_image_batch(images)
         classes = self.get_class_indices(labels)
         if len(classes) != 1 and (labels is None or len(classes) != len(images)):
             raise UserError(f"there are {len(images):,} images; give one label, or one for each")
@@ -190,10 +181,27 @@ class Generator(TrainedNetwork):
         return self.run_graph(fetches, z=z, y=y)
 
 
+def recalibrate_generator(
+    runner: GraphRunner,
+    graph: SerializedGraph,
+    weights: Weights,
+    labels: np.ndarray,
+    batch_size: int = RECALIBRATION_BATCH_SIZE,
+) -> Weights:
+    """Recalibrates batch norm on a fixed batch that has the class proportions of `labels`."""
+    z, y = map(runner.session.graph.get_tensor_by_name, graph.inputs.values())
+    classes = np.sort(labels)[np.arange(batch_size) * len(labels) // batch_size]
+    feed = {
+        z.name: sample_latents(np.random.RandomState(0), batch_size, int(z.shape[1])),
+        y.name: classes[:, None] == np.arange(int(y.shape[1])),
+    }
+    return runner.recalibrate_batch_norm(weights, feed)
+
+
 def list_saved_grids(run: Run) -> Dict[int, Path]:
     """The sample grids that training saved, by step, in order."""
-    files = [file for file in run.path.glob("samples/step_*.png") if file.stem[5:].isdecimal()]
-    return dict(sorted((int(file.stem[5:]), file) for file in files))
+    files = (run.path / run_files.GRIDS).glob("step_*.png")
+    return dict(sorted((int(file.stem[5:]), file) for file in files if file.stem[5:].isdecimal()))
 
 
 def sample_latents(random: np.random.RandomState, count: int, z_dim: int) -> np.ndarray:

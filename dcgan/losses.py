@@ -1,6 +1,7 @@
 """The adversarial losses. `--loss` selects one.
 
-A logit is the discriminator's output for one image, before the sigmoid: D(x) = sigmoid(logit).
+A logit is the discriminator's output for one image, before the sigmoid. Under the two
+cross-entropy losses, D(x) = sigmoid(logit) is the probability that the image is real.
 Each function maps logits to one loss per image, and the training step takes the mean.
 """
 
@@ -65,7 +66,10 @@ LOSSES = {
 def compute_gradient_penalty(
     critic: LossFunction, real: tf.Tensor, fake: tf.Tensor, seed: tf.Tensor
 ) -> tf.Tensor:
-    """WGAN-GP (Gulrajani et al., 2017): E[(‖∇critic(x)‖ - 1)²], for x between real and fake."""
+    """WGAN-GP (Gulrajani et al., 2017): E[(‖∇critic(x)‖ - 1)²], for x between real and fake.
+
+    `gradients` has each image's own gradient only if the critic has no batch norm.
+    """
     weights = tf.random.stateless_uniform([tf.shape(real)[0], 1, 1, 1], seed)
     mixed = real + weights * (fake - real)
     with fast_ops.enabled(False):  # the graph rewrites have no second derivatives

@@ -1,33 +1,47 @@
 """The GAN's hyperparameters. Each field of `Recipe` is also a flag of train_dcgan.py."""
 
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Callable, Dict
 
 import numpy as np
 
 from dcgan.losses import LOSSES
 from dcgan.model import BATCH_SIZE, Z_DIM
 from harness import cli
-from harness.data.dataset import Dataset
+from harness.data.dataset import UNLABELED_CLASS_NAME, Dataset
 from harness.errors import UserError
 from harness.training.recipe import AUTO, MAX_BATCH_SIZE, BaseRecipe, define_setting
+from harness.training.run_options import RunOptions
+from ops import batch_norm_layer, layer_norm
 
 # With fewer images than these, in all or in one class, the discriminator memorizes them. One rare
 # class is enough, because through batch norm its images identify a whole batch as real.
 MIN_DATASET_SIZE = 2000
 MIN_CLASS_SIZE = 200
+NORMS: Dict[str, Callable] = {
+    "batch": batch_norm_layer,
+    "layer": layer_norm,
+    "none": lambda value, name: value,
+}
+
+
+@dataclass(frozen=True)
+class GanRunOptions(RunOptions):
+    sample_every: int = define_setting(
+        "100, and fewer early on", "steps between sample grids", cli.parse_count, runtime=True
+    )
 
 
 @dataclass(frozen=True)
 class Recipe(BaseRecipe):
-    supports_one_class = True
+    supports_single_class = True
 
     # The discriminator's batch norm needs at least two images.
     batch_size: int = define_setting(
         BATCH_SIZE, "images per batch", cli.make_integer_parser(2, MAX_BATCH_SIZE)
     )
     unconditional: bool = define_setting(
-        False, "use no labels; the generator then ends in tanh", inherited=True
+        False, "use no labels; the generator then ends in tanh", inherited=True, fixed=True
     )
     z_dim: int = define_setting(
         Z_DIM, "the latent vector's length", cli.make_integer_parser(1, 10_000), inherited=True
@@ -43,6 +57,14 @@ class Recipe(BaseRecipe):
         "the weight of WGAN-GP's gradient penalty; auto is 10 for wasserstein, and otherwise 0",
         cli.parse_non_negative,
         inherited=True,
+        depends_on=["loss"],
+    )
+    discriminator_norm: str = define_setting(
+        AUTO,
+        f"{', '.join(NORMS)}; auto is layer under a gradient penalty, and otherwise batch",
+        cli.make_choice_parser(NORMS),
+        inherited=True,
+        depends_on=["loss", "gradient_penalty"],
     )
     wrong_labels: float = define_setting(
         0.0,
@@ -62,19 +84,19 @@ class Recipe(BaseRecipe):
     )
     init_scale: float = define_setting(
         1.0,
-        "scales the initial weights of the layers before a batch norm",
+        "scales the initial weights of the hidden layers, except d_conv2d1",
         cli.parse_positive,
         initialization=True,
     )
     image_channel_init_scale: float = define_setting(
         1.0,
-        "scales d_conv2d1's initial weights for the image channel",
+        "scales d_conv2d1's initial weights for the image; auto is 5 for color, or else 10",
         cli.parse_positive,
         initialization=True,
     )
     output_init_scale: float = define_setting(
         1.0,
-        "scales g_deconv2d4's initial weights; auto is 0.1 if unconditional, and otherwise 1",
+        "scales g_deconv2d4's initial weights; auto is 0.1 before tanh, and otherwise 1",
         cli.parse_positive,
         initialization=True,
     )
@@ -97,15 +119,34 @@ class Recipe(BaseRecipe):
         """The one-hot labels `y` as the networks get them: with width 0 if unconditional."""
         return y[:, :0] if self.unconditional else y
 
+    def prepare_dataset(self, dataset: Dataset) -> Dataset:
+        """Removes the labels for an unconditional model, so that they affect nothing."""
+        train = dataset.train
+        if self.unconditional:
+            train = replace(train, labels=0 * train.labels, class_names=[UNLABELED_CLASS_NAME])
+        return replace(dataset, train=train, val=None)
+
+    def find_unused_settings(self, dataset: Dataset) -> Dict[str, str]:
+        unused = super().find_unused_settings(dataset)
+        if self.unconditional:
+            unused["repeat_rare_classes"] = "with --unconditional"
+        return unused
+
     def resolve(self, dataset: Dataset, from_mnist: bool) -> "Recipe":
         class_sizes = np.bincount(dataset.train.labels)
         is_small = class_sizes.sum() < MIN_DATASET_SIZE or class_sizes.min() < MIN_CLASS_SIZE
         has_labels = len(class_sizes) > 1 and not self.unconditional
+        is_color = dataset.preprocessing.channels > 1
         recipe = self.replace_auto(
+            image_channel_init_scale=5.0 if is_color else 10.0,
             wrong_labels=float(has_labels),
             gradient_penalty=10.0 if self.loss == "wasserstein" else 0.0,
-            output_init_scale=0.1 if self.unconditional else 1.0,
+            output_init_scale=0.1 if self.unconditional or is_color else 1.0,
             max_translation=2 if is_small else 0,
+        )
+        # Batch norm would make each image's gradient depend on the others (Gulrajani et al., 2017).
+        recipe = recipe.replace_auto(
+            discriminator_norm="layer" if recipe.gradient_penalty else "batch"
         )
         if recipe.wrong_labels and not has_labels:
             raise UserError("--wrong-labels needs a conditional model and at least two classes")
@@ -126,7 +167,7 @@ RECIPES = {
         generator_updates=1,
         discriminator_lr_multiplier=2.0,
         init_scale=4.0,
-        image_channel_init_scale=10.0,
+        image_channel_init_scale=AUTO,
         output_init_scale=AUTO,
         max_translation=AUTO,
         ema_fraction=0.1,

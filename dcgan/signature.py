@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
-from typing import List
+from typing import Callable, List, Tuple
 
-from dcgan.model import discriminator, generator, get_output_range
+from dcgan.model import get_output_range
 from dcgan.recipes import Recipe
 from harness.errors import UserError
-from harness.imaging.ranges import convert_range
+from harness.imaging.pixels import convert_range, get_pixel_array_shape
+from harness.preprocessing.config import ImageShape
 from harness.runs.serialized_graph import Signature
 from harness.tensorflow import tf
 
+Models = Tuple[Callable, Callable]  # `generator` and `discriminator`, with their arguments bound
 
-def build_signature(recipe: Recipe, class_count: int) -> Signature:
+
+def build_signature(
+    bind_models: Callable[..., Models], recipe: Recipe, class_count: int, image_shape: ImageShape
+) -> Signature:
+    generator, discriminator = bind_models(recipe, image_shape)
     z = tf.placeholder(tf.float32, [None, recipe.z_dim], name="z")
     if recipe.unconditional:
         y = tf.placeholder_with_default(z[:, :0], [None, 0], name="y")
@@ -23,18 +29,15 @@ def build_signature(recipe: Recipe, class_count: int) -> Signature:
     _check_prefix(g_variables, "generator", "g_")
     _, logits = discriminator(images, y)  # for `discriminate`, and to detect an edit
     _check_prefix(tf.trainable_variables()[len(g_variables) :], "discriminator", "d_")
+    output_range = get_output_range(y, channels=image_shape[2])
+    pixels = tf.reshape(images, [-1, *get_pixel_array_shape(image_shape)])
+    pixels = convert_range(pixels, output_range, (0, 1))
     return Signature(
         inputs={"z": z, "y": y},
-        outputs={"images": convert_to_pixels(images, y)},
+        outputs={"images": tf.cast(pixels * 255 + 0.5, tf.uint8, name="images")},
         model_outputs={"generator": images, "discriminator": logits},
-        output_range=get_output_range(y),
+        output_range=output_range,
     )
-
-
-def convert_to_pixels(images: tf.Tensor, y: tf.Tensor) -> tf.Tensor:
-    """The generator's output for `y` as uint8 `[N, 28, 28]`."""
-    images = convert_range(tf.reshape(images, [-1, 28, 28]), get_output_range(y), (0, 1))
-    return tf.cast(images * 255 + 0.5, tf.uint8, name="images")
 
 
 def _check_prefix(variables: List[tf.Variable], network: str, prefix: str) -> None:

@@ -14,7 +14,7 @@ from typing import Any, Callable, Collection, NoReturn, Optional, Sequence, Set
 
 from harness import __version__
 from harness.errors import UserError
-from harness.interrupts import SignalInterrupt
+from harness.interrupts import SignalInterrupt, raise_on_signals
 from harness.logs import logger, set_quiet
 
 Arguments = Optional[Sequence[str]]  # None stands for sys.argv[1:]
@@ -142,7 +142,7 @@ def wrap_entry_point(main: Callable[[Arguments], None]) -> Callable[..., None]:
         if isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")  # a class name may be any Unicode
         try:
-            with set_quiet(False):
+            with set_quiet(False), raise_on_signals():
                 main(argv)
             sys.stdout.flush()
         except KeyboardInterrupt as stop:

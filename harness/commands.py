@@ -4,21 +4,35 @@ import argparse
 import sys
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Callable, Optional
+from typing import Callable, Iterable, Optional
 
 from harness import cli, fast_ops
+from harness.runs.directory import Run
+from harness.runs.evaluations import Score
 from harness.runs.loading import TrainedNetwork
 
 
 class CommandParser:
-    """A program of subcommands. `load(path)` opens a run of `network` for `package`."""
+    """A program of subcommands for the runs of `network`.
+
+    `load(args)` opens the run that the flags select, and `add_run_flags` adds any such flags
+    besides --run. `iterate_scores` yields a finished run's scores for `compare`.
+    """
 
     def __init__(
-        self, package: str, description: Optional[str], network: str, load: Callable[..., Any]
+        self,
+        package: str,
+        description: Optional[str],
+        network: str,
+        load: Callable[[argparse.Namespace], TrainedNetwork],
+        iterate_scores: Callable[[Run], Iterable[Score]],
+        add_run_flags: Callable[[argparse.ArgumentParser], None] = lambda parser: None,
     ) -> None:
         self._package = package
         self._network = network
-        self.load_model: Callable[[argparse.Namespace], TrainedNetwork] = load
+        self._load = load
+        self._iterate_scores = iterate_scores
+        self._add_run_flags = add_run_flags
         is_module = sys.argv[0].endswith("__main__.py")
         program = f"python -m {package}" if is_module else None
         self._parser = cli.Parser(prog=program, description=description)
@@ -35,11 +49,7 @@ class CommandParser:
             parser.add_argument(
                 "--run", metavar="DIR", help="the run (default: the newest finished one)"
             )
-            if self._network == "dcgan":
-                help_text = "best has the lowest Fréchet distance (default: last)"
-                parser.add_argument(
-                    "--checkpoint", choices=["last", "best"], default="last", help=help_text
-                )
+            self._add_run_flags(parser)
         return parser
 
     def run_command(self, argv: cli.Arguments) -> None:
@@ -47,7 +57,7 @@ class CommandParser:
         add = self.add_command("compare", self._compare_runs).add_argument
         add("runs", type=Path, nargs="*", metavar="DIR", help="runs or parents (default: runs/)")
         add("--csv", type=Path, metavar="FILE", help="also write the table to this file")
-        add("--out", type=Path, default="curves.png", help="the figure (default: %(default)s)")
+        add("--out", type=Path, default="curves.png", help="a .png or .pdf (default: %(default)s)")
 
         add = self.add_command("export", self._export_model).add_argument
         add("--out", type=Path, required=True, metavar="DIR", help="a new directory")
@@ -62,21 +72,21 @@ class CommandParser:
         args.function(args)
 
     def _compare_runs(self, args: argparse.Namespace) -> None:
-        """Tabulate runs with their results and differing settings, and plot their curves."""
+        """Tabulate the scores of runs, show how their settings and code differ, and plot curves."""
         from harness.runs.comparison import compare_runs  # pandas is slow to import
 
-        compare_runs(self._network, args.runs, args.out, args.csv)
+        compare_runs(self._network, self._iterate_scores, args.runs, args.out, args.csv)
 
     def _export_model(self, args: argparse.Namespace) -> None:
         """Write a TensorFlow SavedModel."""
-        self.load_model(args).export(args.out)
+        self._load(args).export(args.out)
         print(f"Wrote {args.out}")
 
     def _serve_page(self, args: argparse.Namespace) -> None:
         """Open an interactive page that shows the output of every layer."""
         from harness.web.server import serve_app  # Flask is slow to import
 
-        app = import_module(f"{self._package}.explore").create_app(self.load_model(args))
+        app = import_module(f"{self._package}.explore").create_app(self._load(args))
         serve_app(app, args.port, not args.no_browser)
 
 

@@ -7,25 +7,24 @@ from typing import Callable
 import numpy as np
 from scipy import optimize, special
 
-from harness.data.examples import Examples
+from harness.data.dataset import Dataset
 from harness.fast_ops import session_config
 from harness.tensorflow import tf
 from mnist_cnn.augmentation.affine import apply_random_affine
+from mnist_cnn.recipes import Recipe
 
-LogitsFunction = Callable[[np.ndarray], np.ndarray]  # from uint8 `[N, 28, 28]` images
+LogitsFunction = Callable[[np.ndarray], np.ndarray]  # from uint8 images
 
+TEMPERATURE = "temperature"  # the variable's name
 # Logits are scaled up only above this raw confidence, by one more multiple per ramp width.
 SHARPENING_THRESHOLD = 0.45
 SHARPENING_RAMP_WIDTH = 0.06
 TEMPERATURE_BOUNDS = 0.3, 1e8  # a run that failed to learn has huge logits
+MIN_VALIDATION_COUNT = 500
 MIN_IMAGE_COUNT = 1000  # a smaller data set is repeated
 MAX_IMAGE_COUNT = 3000
 MAX_IMAGES_PER_STEP = 100  # a run of a few steps gets a quick, rough fit
 AFFINE_STRENGTH = 1.6  # stronger than in training, so that the network has not seen these images
-
-
-def create_temperature_variable() -> tf.Variable:
-    return tf.Variable(1.0, trainable=False, name="temperature", use_resource=True)
 
 
 def scale_logits(logits: tf.Tensor, temperature: tf.Variable) -> tf.Tensor:
@@ -38,16 +37,31 @@ def scale_logits(logits: tf.Tensor, temperature: tf.Variable) -> tf.Tensor:
     return logits * tf.minimum(1 / temperature, max_scale)
 
 
-def calibrate_temperature(compute_logits: LogitsFunction, train: Examples, steps: int) -> float:
-    """Fits the temperature on transformed training images, so that none need be held out."""
-    count = min(max(len(train), MIN_IMAGE_COUNT), MAX_IMAGE_COUNT, MAX_IMAGES_PER_STEP * steps)
+def calibrate_temperature(
+    compute_logits: LogitsFunction, dataset: Dataset, recipe: Recipe
+) -> float:
+    """Fits the temperature on the validation split, or on distorted training images.
+
+    The latter serve for handwriting, where users' own images are harder than held-out ones, and
+    for a run with a small validation split or none.
+    """
+    val = dataset.val
+    if dataset.preprocessing.kind == "plain" and val and len(val) >= MIN_VALIDATION_COUNT:
+        val = val.sample(MAX_IMAGE_COUNT)
+        return fit_temperature(compute_logits(val.images), val.labels)
+    train = dataset.train
+    count = min(
+        max(len(train), MIN_IMAGE_COUNT), MAX_IMAGE_COUNT, MAX_IMAGES_PER_STEP * recipe.steps
+    )
     sample = train.sample(count)
     sample = sample.select(np.arange(count) % len(sample))
     with tf.Graph().as_default(), tf.Session(config=session_config()) as session:
-        inputs = tf.placeholder(tf.float32, sample.images.shape)  # a constant is slow to fold
-        transformed = apply_random_affine(inputs, AFFINE_STRENGTH, [0, 0])
-        images = session.run(transformed, {inputs: sample.images})
-    return fit_temperature(compute_logits(np.rint(images).astype(np.uint8)), sample.labels)
+        # A constant would be slow to fold.
+        inputs = tf.placeholder(tf.float32, [count, *np.atleast_3d(sample.images[0]).shape])
+        transformed = apply_random_affine(inputs, AFFINE_STRENGTH, [0, 0], recipe.reflect_borders)
+        images = session.run(transformed, {inputs: sample.images.reshape(inputs.shape)})
+    images = np.rint(images).astype(np.uint8).reshape(sample.images.shape)
+    return fit_temperature(compute_logits(images), sample.labels)
 
 
 def fit_temperature(logits: np.ndarray, labels: np.ndarray) -> float:

@@ -6,7 +6,7 @@ import json
 import math
 import sys
 from pathlib import Path
-from typing import List
+from typing import Iterator, List
 
 import numpy as np
 
@@ -14,9 +14,14 @@ from harness import cli, commands, outputs
 from harness.errors import UserError, format_list
 from harness.imaging.decoding import MAX_WORKING_SIZE
 from harness.imaging.grids import make_grid
+from harness.imaging.pixels import get_pixel_array_shape
 from harness.logs import logger
 from harness.ocr.confidence import CONFIDENCE_THRESHOLD, OcrResult
+from harness.preprocessing.config import ImageShape
 from harness.preprocessing.text_lines import MIN_CHARACTER_PIXELS
+from harness.runs.datasets import compute_split_fingerprint
+from harness.runs.directory import Run
+from harness.runs.evaluations import Score, read_evaluations, store_evaluation
 from mnist_cnn.batch_prediction import Prediction, iterate_input_files, predict_files
 from mnist_cnn.inference import load
 from mnist_cnn.overview import draw_overview
@@ -44,7 +49,8 @@ def run_predict(args: argparse.Namespace) -> None:
 
     predictions = []
     files = iterate_input_files(args.paths, output_paths, on_error)
-    for prediction in predict_files(load(args.run), files, on_error):
+    classifier = load(args.run)
+    for prediction in predict_files(classifier, files, on_error):
         source, result = prediction
         cells = (source, result.text, f"{result.confidence:.4f}")
         try:
@@ -61,14 +67,19 @@ def run_predict(args: argparse.Namespace) -> None:
         rows = [(source, result.text, f"{result.confidence:.4f}") for source, result in predictions]
         outputs.save_csv(args.csv, [("source", "label", "confidence"), *rows])
     if args.show and predictions:
-        _save_visualizations(predictions, args.show, overview_path)
+        _save_visualizations(predictions, classifier.image_shape, args.show, overview_path)
     if errors:
         sys.exit(2)
 
 
 def run_evaluate(args: argparse.Namespace) -> None:
-    """Measure the accuracy on test images."""
-    scores = load(args.run).evaluate(args.data)
+    """Measure the accuracy on test images. With --data, store it in the run for `compare`."""
+    classifier = load(args.run)
+    examples = classifier.load_test_split(args.data)
+    scores = classifier.score_examples(examples)
+    if args.data:
+        setup = f"on {Path(args.data).resolve().name}#{compute_split_fingerprint(examples)}"
+        store_evaluation(classifier, setup, {"accuracy": scores["accuracy"]})
     if args.json:
         print(json.dumps(scores))
         return
@@ -77,10 +88,13 @@ def run_evaluate(args: argparse.Namespace) -> None:
         print(f"{accuracy:8.2%}  {name}")
 
 
-def _save_visualizations(predictions: List[Prediction], path: Path, overview_path: Path) -> None:
+def _save_visualizations(
+    predictions: List[Prediction], image_shape: ImageShape, path: Path, overview_path: Path
+) -> None:
     images = []
+    blank = np.zeros(get_pixel_array_shape(image_shape), np.uint8)
     for _, result in predictions:
-        images += [character.image for character in result] or [np.zeros((28, 28), np.uint8)]
+        images += [character.image for character in result] or [blank]
     column_count = min(len(images), max(10, math.ceil(len(images) ** 0.5)))
     outputs.save_png(path, make_grid(images, column_count))
     from_images = [prediction for prediction in predictions if Path(prediction.source).is_file()]
@@ -112,8 +126,21 @@ def log_warnings(source: str, result: OcrResult) -> None:
         logger.warning(f"{source}: low confidence{details}")
 
 
+def iterate_scores(run: Run) -> Iterator[Score]:
+    results = run.read_results()
+    if "val_accuracy" in results:
+        setup = f"on the validation images #{results['val_fingerprint']}"
+        yield Score("val_accuracy", setup, results["val_accuracy"])
+    setup = f"on the test images #{run.config.data.test_fingerprint[:8]}"
+    yield Score("test_accuracy", setup, results["test_accuracy"])
+    for setup, scores in read_evaluations(run).items():
+        yield Score("accuracy", setup, scores["accuracy"], is_evaluation=True)
+
+
 def run_command(argv: cli.Arguments) -> None:
-    parser = commands.CommandParser("mnist_cnn", __doc__, "cnn", lambda args: load(args.run))
+    parser = commands.CommandParser(
+        "mnist_cnn", __doc__, "cnn", lambda args: load(args.run), iterate_scores
+    )
     add = parser.add_command("predict", run_predict).add_argument
     add("paths", type=Path, nargs="+", metavar="PATH", help="an image, directory or data file")
     add("--csv", type=Path, metavar="FILE", help="also write the predictions to this file")

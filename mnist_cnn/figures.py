@@ -40,7 +40,7 @@ def save_confusion(path: Path, confusion: np.ndarray, class_names: Sequence[str]
 def save_misclassified(
     path: Path, images: np.ndarray, labels: List[str], predictions: List[str]
 ) -> None:
-    """Plots the first misclassified images, each under its true and its predicted class."""
+    """Plots the first of `images`, each under its true and its predicted class."""
     count = min(len(images), MAX_MISCLASSIFIED_IMAGES)
     height = ROW_HEIGHT * max(1, math.ceil(count / 10))
     with skip_if_locked(path), create_figure(path, 11, 0.6 + height) as figure:

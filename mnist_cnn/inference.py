@@ -18,34 +18,55 @@ from harness.ocr.confidence import OcrResult
 from harness.preprocessing.normalization import preprocess_image
 from harness.runs.datasets import load_run_dataset
 from harness.runs.directory import resolve_run
-from harness.runs.loading import TrainedNetwork, to_image_batch
+from harness.runs.loading import TrainedNetwork
+from mnist_cnn.gradients import InputGradients
+from mnist_cnn.selection import select_default_run
 
 
 def load(run: Optional[PathLike] = None) -> "Classifier":
     """The classifier of the run directory `run`, by default the newest finished one in runs/."""
-    return Classifier(resolve_run(run, "cnn"))
+    return Classifier(resolve_run(run, "cnn", select_default_run))
 
 
 class Classifier(TrainedNetwork):
-    """`images` are uint8 `[N, 28, 28]`, preprocessed like the training data."""
+    """`images` are like the training data: uint8 `[N, size, size]`, and `[..., 3]` for color."""
+
+    default_weights = {"temperature": np.ones((), np.float32)}
+    _gradients: Optional[InputGradients] = None  # built on first use
 
     def predict(self, images: np.ndarray) -> np.ndarray:
         """Calibrated probabilities, `[N, classes]`."""
-        return self.run_graph(self.graph.outputs, images=to_image_batch(images))["probabilities"]
+        return self.run_graph(self.graph.outputs, images=self.to_image_batch(images))[
+            "probabilities"
+        ]
 
     def layers(self, images: np.ndarray) -> Dict[str, np.ndarray]:
         """The output of each hidden layer, in order, by scope."""
-        return self.run_graph(dict(self._list_hidden_layers()), images=to_image_batch(images))
+        return self.run_graph(dict(self._list_hidden_layers()), images=self.to_image_batch(images))
 
     def features(self, images: np.ndarray) -> np.ndarray:
-        """The output of the last hidden layer: `fc1`, `[N, 1024]`."""
+        """The output of the last hidden layer, flattened: `fc1`, `[N, 1024]`."""
         return self.predict_with_features(images)[1]
 
     def predict_with_features(self, images: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:
-        _, features = self._list_hidden_layers()[-1]
-        fetches = {**self.graph.outputs, "features": features}
-        results = self.run_graph(fetches, images=to_image_batch(images))
-        return results["probabilities"], results["features"]
+        fetches = {**self.graph.outputs, "features": self._list_hidden_layers()[-1][1]}
+        results = self.run_graph(fetches, images=self.to_image_batch(images))
+        features = results["features"]
+        return results["probabilities"], features.reshape(
+            len(features), int(np.prod(features.shape[1:]))
+        )
+
+    def compute_logits(self, images: np.ndarray) -> np.ndarray:
+        """`deepnn`'s output, `[N, classes]`. `images` may also be float, from 0 to 1."""
+        return self._get_gradients().compute_logits(self.to_image_batch(images, allow_float=True))
+
+    def compute_input_gradients(self, images: np.ndarray, labels: Any) -> np.ndarray:
+        """The gradient of each image's cross-entropy with respect to its pixels, from 0 to 1.
+
+        `images` may also be float. `labels` has one class name, or one for each image.
+        """
+        images = self.to_image_batch(images, allow_float=True)
+        return self._get_gradients().compute_gradients(images, self.match_labels(labels, images))
 
     def read(self, picture: Union[PathLike, Image.Image, np.ndarray]) -> OcrResult:
         """The characters in an image file, a Pillow image or a uint8 array, in reading order."""
@@ -66,7 +87,9 @@ class Classifier(TrainedNetwork):
 
     def evaluate(self, data: Optional[PathLike] = None) -> Dict[str, Any]:
         """The accuracy on the run's test split, or on that of `data`, or else on all of `data`."""
-        examples = load_run_dataset(self.run).test if data is None else self._load_test_split(data)
+        return self.score_examples(self.load_test_split(data))
+
+    def score_examples(self, examples: Examples) -> Dict[str, Any]:
         predictions = self.predict(examples.images).argmax(axis=1)
         confusion = compute_confusion_matrix(examples.labels, predictions, len(self.class_names))
         classes = zip(self.class_names, confusion.diagonal().tolist(), confusion.sum(1).tolist())
@@ -76,13 +99,19 @@ class Classifier(TrainedNetwork):
             "per_class": {name: correct / count for name, correct, count in classes if count},
         }
 
-    def _load_test_split(self, data: PathLike) -> Examples:
+    def load_test_split(self, data: Optional[PathLike]) -> Examples:
+        if data is None:
+            return load_run_dataset(self.run).test
         splits, _ = load_labeled_splits(data, self.run.config.preprocessing)
         if not is_idx(Path(data)):  # evaluate the named file, and not a test file beside it
             splits = [split for split in splits if split.source == Path(data)] or splits
         if len(splits) == 1:
             logger.warning(f"Evaluating all of {data}, including any training images")
         return splits[-1].remap_labels(self.class_names)
+
+    def _get_gradients(self) -> InputGradients:
+        self._gradients = self._gradients or InputGradients(self)
+        return self._gradients
 
     def _list_hidden_layers(self) -> List[Tuple[str, str]]:
         layers = list(self.graph.layers.items())

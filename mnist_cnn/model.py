@@ -1,6 +1,6 @@
 """The first post's classifier: two convolutions and two dense layers.
 
-Read `faster(op)` as `op`. During training it substitutes a faster op with the same result.
+Read `faster(op)` as `op`. It may substitute a faster op with the same result.
 """
 
 from __future__ import annotations
@@ -8,6 +8,7 @@ from __future__ import annotations
 from typing import Optional, Sequence, Tuple
 
 from harness.fast_ops import faster
+from harness.seeds import derive_seed
 from harness.tensorflow import require_graph_mode, tf
 
 
@@ -29,10 +30,11 @@ def max_pool_2x2(x: tf.Tensor) -> tf.Tensor:
 
 
 def dropout(x: tf.Tensor, keep_prob: tf.Tensor, seed: Optional[tf.Tensor]) -> tf.Tensor:
-    """With a `seed` (two integers) the mask depends on it alone, so a resumed run repeats it."""
+    """With a `seed` (two integers) a resumed run repeats the mask. Each call gets its own."""
     if seed is None:
         return tf.nn.dropout(x, rate=1 - keep_prob)
-    mask = tf.random.stateless_uniform(tf.shape(x), seed) < keep_prob
+    with tf.name_scope("mask") as scope:
+        mask = tf.random.stateless_uniform(tf.shape(x), derive_seed(seed, scope)) < keep_prob
     return x * tf.cast(mask, x.dtype) / keep_prob
 
 
@@ -41,6 +43,7 @@ def deepnn(
     *,
     train: bool = True,
     classes: int = 10,
+    image_shape: Sequence[int] = (28, 28, 1),
     init_mean: float = 0.0,
     init_stddev: float = 0.1,
     keep_prob: Optional[float] = None,
@@ -50,14 +53,18 @@ def deepnn(
 
     `keep_prob` is a placeholder to feed, unless it is given here. The post's layers have no use for
     `train`. It is for one that you add and that differs in training, such as batch norm.
+    The shapes in the comments are MNIST's.
     """
+    height, width, channels = image_shape
+    pooled_size = (height // 4) * (width // 4)  # 7 * 7
+
     # A convolution takes [batch, height, width, channels]. Grayscale is one channel.
     with tf.name_scope("reshape"):
-        x_image = tf.reshape(x, [-1, 28, 28, 1])
+        x_image = tf.reshape(x, [-1, height, width, channels])  # 28×28×1
 
     # 32 filters of 5×5. Each gives a feature map of one local pattern, such as an edge.
     with tf.name_scope("conv1"):
-        w_conv1 = weight_variable([5, 5, 1, 32], init_mean, init_stddev)
+        w_conv1 = weight_variable([5, 5, channels, 32], init_mean, init_stddev)
         b_conv1 = bias_variable([32])
         h_conv1 = tf.nn.relu(conv2d(x_image, w_conv1) + b_conv1)  # 28×28×32
 
@@ -77,9 +84,9 @@ def deepnn(
 
     # A fully connected layer: each unit sees every feature map, and so the whole digit.
     with tf.name_scope("fc1"):
-        w_fc1 = weight_variable([7 * 7 * 64, 1024], init_mean, init_stddev)
+        w_fc1 = weight_variable([pooled_size * 64, 1024], init_mean, init_stddev)
         b_fc1 = bias_variable([1024])
-        h_pool2_flat = tf.reshape(h_pool2, [-1, 7 * 7 * 64])
+        h_pool2_flat = tf.reshape(h_pool2, [-1, pooled_size * 64])
         h_fc1 = tf.nn.relu(faster(tf.matmul(h_pool2_flat, w_fc1)) + b_fc1)  # 1024
 
     # Dropout zeroes random units during training, which reduces overfitting.

@@ -1,56 +1,51 @@
-"""A classifier run's outputs: its metrics on test images, its figures and its results."""
+"""A trained classifier's figures and results."""
 
 from typing import Dict, List
 
 import numpy as np
-from scipy.special import log_softmax
 
+from harness import run_files
+from harness.data.dataset import Dataset
 from harness.runs import plots
-from harness.runs.directory import MIN_NORMALIZED_ACCURACY, Run, normalize_accuracy
-from harness.training import TrainingRun
+from harness.runs.datasets import compute_split_fingerprint
+from harness.runs.directory import Run
+from harness.runs.metrics import MetricsLog
 from mnist_cnn import figures
-from mnist_cnn.calibration import LogitsFunction
 from mnist_cnn.inference import Classifier, compute_confusion_matrix
+from mnist_cnn.selection import is_near_chance
 
 MIN_REPORTED_ACCURACY_GAP = 0.05  # between the worst class and all classes
-CURVE_IMAGE_COUNT = 1024  # test images behind each point of the curves
 
 
-def compute_test_metrics(run: TrainingRun, compute_logits: LogitsFunction) -> Dict[str, float]:
-    """The loss, with the training loss's label smoothing, and the accuracy."""
-    sample = run.dataset.test.sample(CURVE_IMAGE_COUNT)
-    log_probabilities = log_softmax(compute_logits(sample.images).astype(float), axis=1)
-    targets = _get_smoothed_targets(run)[sample.labels]
-    return {
-        "test_loss": -float(np.sum(targets * log_probabilities) / len(sample)),
-        "test_accuracy": float(np.mean(log_probabilities.argmax(axis=1) == sample.labels)),
-    }
-
-
-def write_report(run: TrainingRun, classifier: Classifier) -> None:
-    """Tests the saved `classifier`, and writes the figures and results.json."""
-    path = run.stored_run.path
-    test = run.dataset.test
+def write_report(classifier: Classifier, dataset: Dataset) -> None:
+    """Tests the saved `classifier` on its `dataset`, and writes the figures and results.json."""
+    run = classifier.run
+    test = dataset.test
     class_names = np.array(test.class_names)
     predictions = classifier.predict(test.images).argmax(axis=1)
-    is_wrong = predictions != test.labels
-
     confusion = compute_confusion_matrix(test.labels, predictions, len(class_names))
-    figures.save_confusion(path / "confusion.png", confusion, test.class_names)
+    figures.save_confusion(run.path / run_files.CONFUSION, confusion, test.class_names)
+    # In a random order, since a data set may be sorted by class.
+    mistakes = np.random.RandomState(0).permutation(np.flatnonzero(predictions != test.labels))
     figures.save_misclassified(
-        path / "mistakes.png",
-        test.images[is_wrong],
-        class_names[test.labels[is_wrong]].tolist(),
-        class_names[predictions[is_wrong]].tolist(),
+        run.path / run_files.MISTAKES,
+        test.images[mistakes],
+        class_names[test.labels[mistakes]].tolist(),
+        class_names[predictions[mistakes]].tolist(),
     )
-    for name in ("confusion", "mistakes"):
-        run.metrics_log.add_image(run.step, name, path / f"{name}.png")
-    plots.save_curves(path / "curves.png", run.metrics_log.rows, _describe_minimum_loss(run))
-    run.write_results(
-        test_accuracy=float(confusion.trace() / len(test)),
-        test_count=len(test),
-        **find_worst_class(confusion, test.class_names),
-    )
+    log = MetricsLog(run.path, run.checkpoints.read_state().metrics, run.steps + 1)
+    log.add_image(run.steps, "confusion", run.path / run_files.CONFUSION)
+    log.add_image(run.steps, "mistakes", run.path / run_files.MISTAKES)
+    plots.save_curves(run.path / run_files.CURVES, log.rows, _describe_minimum_loss(run))
+
+    results = find_worst_class(confusion, test.class_names)
+    if dataset.val:
+        is_correct = classifier.predict(dataset.val.images).argmax(axis=1) == dataset.val.labels
+        results["val_accuracy"] = float(is_correct.mean())
+        results["val_count"] = len(dataset.val)
+        results["val_fingerprint"] = compute_split_fingerprint(dataset.val)
+    accuracy = float(confusion.trace() / len(test))
+    run.write_results(test_accuracy=accuracy, test_count=len(test), **results)
 
 
 def find_worst_class(confusion: np.ndarray, class_names: List[str]) -> Dict[str, object]:
@@ -71,10 +66,11 @@ def print_results(run: Run) -> None:
         f"Test accuracy {results['test_accuracy']:.2%} on {results['test_count']:,} images, "
         f"after {results['steps']:,} steps in {results['train_seconds']:.0f} s"
     )
-    if (
-        normalize_accuracy(results["test_accuracy"], len(run.config.class_names))
-        < MIN_NORMALIZED_ACCURACY
-    ):
+    if "val_accuracy" in results:
+        print(
+            f"Validation accuracy {results['val_accuracy']:.2%} on {results['val_count']:,} images"
+        )
+    if is_near_chance(run):
         print("The classifier failed to learn: its accuracy is near chance")
     elif "worst_class" in results:
         worst = results["worst_class"]
@@ -82,16 +78,12 @@ def print_results(run: Run) -> None:
     print(f"See curves.png, confusion.png and mistakes.png in {run.path}")
 
 
-def _get_smoothed_targets(run: TrainingRun) -> np.ndarray:
-    class_count = len(run.dataset.class_names)
-    smoothing = run.recipe.label_smoothing
-    return (1 - smoothing) * np.eye(class_count) + smoothing / class_count
-
-
-def _describe_minimum_loss(run: TrainingRun) -> str:
-    if not run.recipe.label_smoothing:
+def _describe_minimum_loss(run: Run) -> str:
+    smoothing = run.config.settings.get("label_smoothing")
+    if not smoothing:
         return ""
-    target = _get_smoothed_targets(run)[0]
+    class_count = len(run.config.class_names)
+    target = (1 - smoothing) * np.eye(class_count)[0] + smoothing / class_count
     return (
         f"With label smoothing the true class's target is {target[0]:.0%}, so the loss cannot go "
         f"below {-target @ np.log(target):.2f}. Augmentation raises the training loss further."

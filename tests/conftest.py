@@ -31,7 +31,7 @@ SHARED_RUNS = {
 }
 # Smaller than the defaults, for the shared runs. They affect the curves, and not the weights.
 CURVE_IMAGE_COUNTS = {
-    "mnist_cnn.reporting.CURVE_IMAGE_COUNT": 400,
+    "mnist_cnn.monitoring.CURVE_IMAGE_COUNT": 400,
     "dcgan.quality.SAMPLE_COUNT": 400,
     "dcgan.quality.REFERENCE_COUNT": 2000,
 }

@@ -6,19 +6,19 @@ import signal
 import numpy as np
 
 from harness.tensorflow import tf
-from harness.training.training_run import TrainingRun
+from harness.training.loop import TrainingLoop
 
 
 def stop_after_step(monkeypatch, step):
     """Presses Ctrl-C during that step of the next run."""
-    log_metrics = TrainingRun.log_metrics
+    log_metrics = TrainingLoop.log_metrics
 
-    def log_and_stop(self, current_step, metrics):
-        log_metrics(self, current_step, metrics)
-        if current_step == step:
+    def log_and_stop(self, metrics):
+        log_metrics(self, metrics)
+        if self.step == step:
             os.kill(os.getpid(), signal.SIGINT)
 
-    monkeypatch.setattr(TrainingRun, "log_metrics", log_and_stop)
+    monkeypatch.setattr(TrainingLoop, "log_metrics", log_and_stop)
 
 
 def read_weights(run_path):

@@ -4,6 +4,7 @@ import base64
 import gzip
 import io
 import os
+import re
 import struct
 import subprocess
 import sys
@@ -101,3 +102,7 @@ def list_imported_modules(arguments, directory=ROOT):
     modules = [line.rpartition("|")[2].strip() for line in log.stderr.splitlines()]
     assert "harness.errors" in modules
     return modules
+
+
+def find_code_blocks(page, language):
+    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)

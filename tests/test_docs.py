@@ -10,15 +10,17 @@ import pytest
 import train_cnn
 import train_dcgan
 from dcgan import evaluation, projection
-from tests.support import ROOT, capture_output, change_directory, read_grayscale_png
-
-
-def find_code_blocks(page, language):
-    return re.findall(f"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+from tests.support import (
+    ROOT,
+    capture_output,
+    change_directory,
+    find_code_blocks,
+    read_grayscale_png,
+)
 
 
 @pytest.fixture(autouse=True)
-def after_make(tmp_path, workspace):
+def in_trained_workspace(tmp_path, workspace):
     (tmp_path / "runs").symlink_to(workspace / "runs")
     with change_directory(tmp_path):
         yield

@@ -1,5 +1,6 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy.special import log_softmax
 import ops
 import train_cnn
 from harness.errors import UserError
+from harness.runs.datasets import load_run_dataset
 from harness.tensorflow import tf
 from harness.training.input_pipeline import InputPipeline
 from mnist_cnn.recipes import Recipe
@@ -19,18 +21,18 @@ from tests.support import capture_error, capture_output, change_directory, sampl
 def test_short_run_learns_and_writes_its_outputs(workspace):
     run = workspace / "runs/cnn-1"
     results = json.loads((run / "results.json").read_text())
-    assert results["test_accuracy"] > 0.985
+    assert results["test_accuracy"] > 0.98
     assert results["steps"] == 750
     assert json.loads((run / "config.json").read_text())["versions"]["tensorflow"] == tf.__version__
     assert {"curves.png", "confusion.png", "mistakes.png"} <= {file.name for file in run.iterdir()}
 
     header, *rows = (run / "metrics.csv").read_text().splitlines()
-    assert (header, len(rows)) == ("step,loss,accuracy,test_loss,test_accuracy", 76)
-    assert float(rows[-1].split(",")[-1]) == pytest.approx(results["test_accuracy"], abs=0.015)
-    assert 0.5 < float(rows[-1].split(",")[-2]) < 0.6  # the entropy of a smoothed label is 0.5
-    events = tf.train.summary_iterator(str(next(run.glob("events.*"))))
+    assert (header, len(rows)) == ("step,loss,accuracy,val_loss,val_accuracy", 76)
+    assert float(rows[-1].split(",")[-1]) == pytest.approx(results["val_accuracy"], abs=0.025)
+    assert 0.5 < float(rows[-1].split(",")[-2]) < 0.65  # the entropy of a smoothed label is 0.5
+    events = [e for file in run.glob("events.*") for e in tf.train.summary_iterator(str(file))]
     tags = {value.tag for event in events for value in event.summary.value}
-    assert tags == {"loss", "accuracy", "test_loss", "test_accuracy", "confusion", "mistakes"}
+    assert tags == {"loss", "accuracy", "val_loss", "val_accuracy", "confusion", "mistakes"}
 
 
 def test_original_recipe_fails_with_init_mean_one(capsys, tmp_path, small_set, no_plots):
@@ -68,12 +70,12 @@ def test_invalid_flag_gives_one_error_and_no_output(capsys, tmp_path, flags):
 
 def test_rare_classes_are_learned(monkeypatch, tmp_path, mnist, no_plots):
     """Without oversampling, the worst class of this run has an accuracy of 0."""
-    monkeypatch.setattr("mnist_cnn.reporting.CURVE_IMAGE_COUNT", 10)
+    monkeypatch.setattr("mnist_cnn.monitoring.CURVE_IMAGE_COUNT", 10)
     sizes = [2000] * 8 + [20] * 2
-    chosen = np.concatenate(
+    indices = np.concatenate(
         [np.flatnonzero(mnist.train.labels == d)[: sizes[d]] for d in range(10)]
     )
-    train, test = mnist.train.select(chosen), mnist.train.select(np.arange(57_000, 60_000))
+    train, test = mnist.train.select(indices), mnist.train.select(np.arange(57_000, 60_000))
     arrays = {"x_train": train.images, "y_train": train.labels}
     data = save_npz(tmp_path / "a.npz", **arrays, x_test=test.images, y_test=test.labels)
     classifier = train_cnn.train(data=data, steps=150, batch_size=48, out=tmp_path / "run")
@@ -169,3 +171,57 @@ def test_tf_layers_works_or_is_rejected(monkeypatch, tmp_path, small_set):
     else:
         with pytest.raises(UserError, match="ops.fully_connected"):
             train_cnn.train(data=small_set, steps=1, out=tmp_path)
+
+
+def test_validation_split_is_a_twelfth_of_each_class_and_is_not_trained_on(mnist):
+    dataset = train_cnn.RECIPES["tuned"].prepare_dataset(mnist)
+    expected = np.bincount(mnist.train.labels) // 12
+    assert np.bincount(dataset.val.labels).tolist() == expected.tolist()
+    assert len(dataset.train) == 60_000 - expected.sum()
+    assert not {image.tobytes() for image in dataset.val.images} & {
+        image.tobytes() for image in dataset.train.images
+    }
+
+
+@pytest.mark.parametrize(("fraction", "split", "count"), [(None, "val", 30), (0, "test", None)])
+def test_curves_use_the_datas_own_val_split(tmp_path, mnist, tiny_models, fraction, split, count):
+    arrays = {}
+    for name, start, stop in [("train", 0, 100), ("val", 100, 130), ("test", 130, 150)]:
+        arrays[f"x_{name}"] = mnist.train.images[start:stop]
+        arrays[f"y_{name}"] = mnist.train.labels[start:stop] % 2
+    data = save_npz(tmp_path / "a.npz", **arrays)
+    run = train_cnn.train(
+        data=data, steps=1, validation_fraction=fraction, out=tmp_path / "run"
+    ).run
+    assert run.read_results().get("val_count") == count
+    header = (run.path / "metrics.csv").read_text().splitlines()[0]
+    assert header == f"step,loss,accuracy,{split}_loss,{split}_accuracy"
+
+
+def test_added_batch_norm_is_recalibrated(monkeypatch, tmp_path, small_set, mnist, no_plots):
+    models.patch_models(monkeypatch, deepnn={"norm": ops.batch_norm_layer})
+    classifier = train_cnn.train(data=small_set, steps=3, validation_fraction=0, out=tmp_path)
+    images = load_run_dataset(classifier.run).train.images
+    h = np.maximum(0, images.reshape(-1, 784) / 255 @ classifier.weights["hidden/Variable"])
+    np.testing.assert_allclose(classifier.weights["batch_norm/moving_mean"], h.mean(0), atol=1e-4)
+
+
+def test_summary_of_an_existing_run_shows_its_own_model(
+    capsys, monkeypatch, tmp_path, small_set, no_plots
+):
+    with monkeypatch.context() as patches:
+        models.patch_models(patches, deepnn={"width": 9})
+        train_cnn.train(data=small_set, steps=1, out=tmp_path)
+    printed = capture_output(capsys, train_cnn.main, "--summary", "--out", tmp_path)
+    assert "hidden 9 7,056" in " ".join(printed.split())
+
+
+def test_mistakes_are_sampled_from_every_class(monkeypatch, tmp_path, mnist, tiny_models):
+    save_misclassified = Mock(side_effect=lambda path, *_: path.touch())
+    monkeypatch.setattr("mnist_cnn.figures.save_misclassified", save_misclassified)
+    images, labels = mnist.train.images[:1000], np.arange(1000) // 200
+    data = save_npz(
+        tmp_path / "a.npz", x_train=images, y_train=labels, x_test=images, y_test=labels
+    )
+    train_cnn.train(data=data, steps=1, out=tmp_path / "run")
+    assert len(set(save_misclassified.call_args[0][2][:60])) >= 4

@@ -77,7 +77,7 @@ def test_layer_without_prefix_is_rejected(capsys, monkeypatch, tmp_path, small_s
 
 
 @pytest.mark.parametrize(
-    ("edit", "cause"), [({"heeds_train": False}, "is_train=train"), ({"width": 1568}, "reshape")]
+    ("edit", "cause"), [({"uses_train": False}, "is_train=train"), ({"copies": 2}, "reshape")]
 )
 def test_broken_generator_is_rejected_before_training(
     capsys, monkeypatch, tmp_path, small_set, edit, cause
@@ -88,14 +88,14 @@ def test_broken_generator_is_rejected_before_training(
     assert not (tmp_path / "run").exists()
 
 
-def tiny_generator(z, y, train=True):
+def tiny_generator(z, y, train=True, **_):
     """Draws every image in one shade, which starts at 0.5."""
     with tf.variable_scope("", reuse=tf.AUTO_REUSE):
         shade = tf.get_variable("g_shade", initializer=0.5, use_resource=True)
     return shade * tf.ones([z.shape[0], 28, 28, 1])
 
 
-def tiny_discriminator(image, y, reuse=False):
+def tiny_discriminator(image, y, reuse=False, **_):
     """Its logit is a weight, which starts at 0, times how much brighter than 0.3 an image is."""
     with tf.variable_scope("", reuse=reuse):
         weight = tf.get_variable("d_weight", initializer=0.0, use_resource=True)
@@ -117,7 +117,6 @@ def test_updates_have_the_expected_direction_and_count(
     monkeypatch, session, mnist, loss, name, updates
 ):
     monkeypatch.setattr(train_dcgan, "generator", tiny_generator)
-    monkeypatch.setattr(train_dcgan, "sampler", tiny_generator)
     monkeypatch.setattr(train_dcgan, "discriminator", tiny_discriminator)
     rates = {
         "learning_rate": 0.01,
@@ -135,7 +134,7 @@ def test_updates_have_the_expected_direction_and_count(
 
 @pytest.mark.parametrize("loss", LOSSES)
 def test_mismatched_labels_use_cross_entropy(monkeypatch, session, mnist, loss):
-    def predict_constant(image, y, reuse):
+    def predict_constant(image, y, reuse, **_):
         with tf.variable_scope("", reuse=reuse):
             logit = tf.get_variable("d_logit", initializer=0.0, use_resource=True)
         return None, logit + 0 * tf.reduce_mean(image, [1, 2])
@@ -164,10 +163,10 @@ def test_mismatched_labels_use_cross_entropy(monkeypatch, session, mnist, loss):
 def test_translation_applies_to_real_and_fake_images(
     monkeypatch, session, mnist, is_small, fraction
 ):
-    seen = []
+    recorded_images = []
 
-    def record_inputs(image, y, reuse):
-        seen.append(image)
+    def record_inputs(image, y, reuse, **_):
+        recorded_images.append(image)
         return tiny_discriminator(image, y, reuse)
 
     monkeypatch.setattr(train_dcgan, "generator", tiny_generator)
@@ -180,22 +179,24 @@ def test_translation_applies_to_real_and_fake_images(
     train_dcgan.build_train_op(recipe, inputs)
     session.run(tf.global_variables_initializer())
     # All but one of the 25 shifts leave a black edge.
-    edged = (np.array(session.run(seen, inputs.get_feed_dict(1))) == 0).any(axis=(2, 3, 4))
+    edged = (np.array(session.run(recorded_images, inputs.get_feed_dict(1))) == 0).any(
+        axis=(2, 3, 4)
+    )
     assert edged.mean(axis=1) == pytest.approx([fraction] * 6, rel=0.12)
 
 
-@pytest.mark.parametrize("blinded", [False, True])
-def test_generator_learns_only_from_the_discriminator(monkeypatch, session, mnist, blinded):
-    def ignore_images(image, y, reuse):
+@pytest.mark.parametrize("is_input_zeroed", [False, True])
+def test_generator_learns_only_from_the_discriminator(monkeypatch, session, mnist, is_input_zeroed):
+    def ignore_images(image, y, reuse, **_):
         return model.discriminator(0 * image, y, reuse)
 
-    if blinded:
+    if is_input_zeroed:
         monkeypatch.setattr(train_dcgan, "discriminator", ignore_images)
     step = build_first_step(session, mnist, "tuned")
     before = session.run(tf.trainable_variables("g_.*/weights"))
     step()
     after = session.run(tf.trainable_variables("g_.*/weights"))
-    assert {np.array_equal(*pair) for pair in zip(before, after)} == {blinded}
+    assert {np.array_equal(*pair) for pair in zip(before, after)} == {is_input_zeroed}
 
 
 def test_mismatched_label_is_any_other_class(session):
@@ -206,7 +207,7 @@ def test_mismatched_label_is_any_other_class(session):
 def test_train_op_runs_update_ops(monkeypatch, session, mnist):
     calls = tf.Variable(0, trainable=False)
 
-    def count_calls(z, y):
+    def count_calls(z, y, **_):
         tf.add_to_collection(tf.GraphKeys.UPDATE_OPS, calls.assign_add(1))  # as tf.layers does
         return tiny_generator(z, y)
 
@@ -228,3 +229,39 @@ def test_gradient_penalty_mixes_images_with_the_same_labels(monkeypatch, session
     build_first_step(session, mnist, "tuned", loss="wasserstein")
     # The fake batch has the labels of the first output of each split.
     assert [(y.value_index, real.value_index) for y, real in calls] == [(0, 0), (0, 0)]
+
+
+def test_gradient_penalty_is_part_of_the_critics_update(monkeypatch, mnist):
+    monkeypatch.setattr(train_dcgan, "generator", tiny_generator)
+    monkeypatch.setattr(train_dcgan, "discriminator", tiny_discriminator)
+    settings = {"optimizer": "sgd", "momentum": 0, "learning_rate": 1, "discriminator_updates": 1}
+    weights = []
+    for gradient_penalty in (0, 10):
+        with tf.Graph().as_default(), tf.Session() as session:
+            step = build_first_step(
+                session, mnist, "original", gradient_penalty=gradient_penalty, **settings
+            )
+            (weight,) = tf.trainable_variables("d_")
+            weight.load(14.0)
+            step()
+            weights.append(session.run(weight))
+    # The gradient's norm is weight / 28, so the penalty's slope is 2 (0.5 - 1) / 28.
+    assert weights[1] - weights[0] == pytest.approx(10 / 28, rel=1e-3)
+
+
+def test_critic_learns_from_mismatched_labels(monkeypatch, session, mnist):
+    def score_label(image, y, reuse, **_):
+        """Its logit is a weight, which starts at 0, if the label is 3."""
+        with tf.variable_scope("", reuse=reuse):
+            weight = tf.get_variable("d_weight", initializer=0.0, use_resource=True)
+        return None, weight * y[:, 3:4] + 0 * tf.reduce_mean(image, [1, 2])
+
+    monkeypatch.setattr(train_dcgan, "generator", tiny_generator)
+    monkeypatch.setattr(train_dcgan, "discriminator", score_label)
+    threes = replace(mnist, train=replace(mnist.train, labels=np.full(60_000, 3)))
+    settings = {"optimizer": "sgd", "momentum": 0, "learning_rate": 1, "gradient_penalty": 0}
+    build_first_step(
+        session, threes, "original", loss="wasserstein", wrong_labels=0.6, **settings
+    )()
+    # Real images and samples cancel. The slope of softplus(0 - weight) at 0 is minus a half.
+    assert session.run(tf.trainable_variables("d_")) == pytest.approx([0.3])

@@ -3,6 +3,7 @@
 from typing import Any, Dict, Optional
 
 from harness.errors import UserError
+from harness.seeds import hash_name
 
 FORMAT = 6
 Json = Dict[str, Any]
@@ -24,6 +25,19 @@ PREPROCESSING_KEYS_RENAMED_IN_FORMAT_6 = {
     "in_pieces": "multi_component",
     "stroke_box": "box_size",
 }
+# Until format 5 each seed stream had a number. With these, a resumed run keeps its random numbers.
+NUMBERED_STREAMS = {
+    "affine": 1,
+    "dropout": 2 - hash_name("dropout1/mask/"),  # `dropout` derives its seed once more
+    "synthetic_digits": 3,
+    "outliers": 4,
+    "z": 1,
+    "mismatched_labels": 2,
+    "real_translation": 3,
+    "fake_translation": 4,
+    **{f"penalty_{index}": 5 + index for index in range(10)},
+}
+MNIST_TEST_FINGERPRINT = "6e88ae7d"
 # Format 4's `tuned` GAN recipe. It replaces the recipes with simultaneous updates.
 FORMAT_4_GAN_SETTINGS = {
     "adam_beta1": 0.5,
@@ -47,10 +61,10 @@ REMOVED_GAN_SETTINGS = (
 )
 
 
-def upgrade_config(config: Json, resume_from: Optional[str]) -> Json:
+def upgrade_config(config: Json, resume_from: Optional[int]) -> Json:
     """Upgrades `config`, the parsed config.json, in place, and returns it.
 
-    `resume_from` is the name of an unfinished run's checkpoint ("" if it has none), and None for
+    `resume_from` is the step of an unfinished run's checkpoint (0 if it has none), and None for
     a finished run. Raises UserError if the format is newer than this release.
     """
     stored_format = config["format"]
@@ -77,7 +91,7 @@ def _upgrade_to_format_3(config: Json) -> None:
     config["pictures"]["in_pieces"] = not set(config["class_names"]) <= set("0123456789")
 
 
-def _upgrade_to_format_4(config: Json, resume_from: Optional[str]) -> None:
+def _upgrade_to_format_4(config: Json, resume_from: Optional[int]) -> None:
     config["pictures"]["sheets"] = False
     stored = config["settings"]
     settings = {
@@ -87,7 +101,7 @@ def _upgrade_to_format_4(config: Json, resume_from: Optional[str]) -> None:
         del settings["take_turns"]
         settings.update(discriminator_updates=1, generator_updates=2)
     if resume_from is not None and settings.keys() & {"take_turns", *REMOVED_GAN_SETTINGS}:
-        config["earlier"] = {"settings": stored, "until": resume_from}
+        config["earlier"] = {"settings": stored, "until": f"step-{resume_from}"}
         kept = ("seed", "steps", "batch_size", "learning_rate", "init_from", "sample_every")
         settings = {name: stored[name] for name in kept if name in stored}
         settings.update(FORMAT_4_GAN_SETTINGS, recipe="tuned")
@@ -99,10 +113,7 @@ def _upgrade_to_format_4(config: Json, resume_from: Optional[str]) -> None:
 def _upgrade_to_format_5(config: Json) -> None:
     config["pictures"] = {"centres": "files", "dark_ground": False, **config["pictures"]}
     config["pictures"]["split_characters"] = config["pictures"].pop("sheets", True) and "auto"
-    # A run that an earlier release resumed may still have its original checkpoint, which lacks
-    # the calibration temperature and, if the recipe was replaced, optimizer and EMA variables.
-    is_replaced = config.setdefault("earlier", None)
-    config["optional_variables"] = "Adam|_power|^average/" if is_replaced else "^temperature$"
+    config.setdefault("earlier", None)
 
     stored = config["settings"]
     is_mnist = config["data"]["path"] is None
@@ -145,3 +156,21 @@ def _upgrade_to_format_6(config: Json) -> None:
         PREPROCESSING_KEYS_RENAMED_IN_FORMAT_6.get(key, key): value
         for key, value in config.pop("pictures").items()
     }
+    # A run whose recipe was replaced may still have its original checkpoint.
+    config["optional_variables"] = "Adam|_power|^average/" if config["replaced_recipe"] else None
+    config["seed_offsets"] = {
+        name: number - hash_name(name) for name, number in NUMBERED_STREAMS.items()
+    }
+    data = config["data"]
+    data["test_fingerprint"] = data["fingerprint"] if data["path"] else MNIST_TEST_FINGERPRINT
+
+    settings = config["settings"]
+    if {"epochs", "min_steps"} & set(config["overrides"]):
+        config["overrides"].append("steps")
+    former_defaults: Json = {}
+    if settings["optimizer"] == "sgd":
+        former_defaults["momentum"] = 0.0
+    if settings.get("gradient_penalty"):
+        former_defaults["discriminator_norm"] = "batch"
+    settings.update(former_defaults)
+    config["overrides"] += former_defaults

@@ -19,7 +19,7 @@ def make_grid(images: Any, column_count: int) -> np.ndarray:
 
 
 def make_class_grid(images: np.ndarray, class_count: int) -> np.ndarray:
-    """A grid with one row per class, from `[N, 28, 28]` images that cycle through the classes.
+    """A grid with one row per class, from images that cycle through the classes.
 
     A row that is too long for a screen wraps. If there are too many rows, they form several blocks
     side by side.
@@ -35,8 +35,9 @@ def make_class_grid(images: np.ndarray, class_count: int) -> np.ndarray:
 
 
 def group_by_class(images: np.ndarray, class_count: int) -> np.ndarray:
-    """`[class_count, columns, 28, 28]`, from images that cycle through the classes."""
-    return _pad_to_multiple(images, class_count).reshape(-1, class_count, 28, 28).swapaxes(0, 1)
+    """`[class_count, columns, ...]`, from images that cycle through the classes."""
+    columns = _pad_to_multiple(images, class_count).reshape(-1, class_count, *images.shape[1:])
+    return columns.swapaxes(0, 1)
 
 
 def _pad_to_multiple(images: np.ndarray, multiple: int) -> np.ndarray:

@@ -6,20 +6,21 @@ import os
 import re
 import shutil
 import tempfile
+import zlib
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Dict, Iterable, Iterator, List, Optional, Sequence
+from typing import Any, Collection, Dict, Iterator, List, Optional, Tuple
 
 import numpy as np
 
+from harness import run_files
 from harness.errors import UserError
 from harness.filesystem import (
     create_write_error,
     flush_to_disk,
-    get_natural_sort_key,
     read_json,
-    write_atomically,
+    write_bytes,
     write_json,
 )
 from harness.tensorflow import tf
@@ -49,45 +50,41 @@ class TrainingState:
 
 
 class Checkpoints:
-    """Saves and restores the default graph's variables, in the subdirectory `name` of a run."""
+    """Saves and reads variables in `tf.train.Saver`'s format, in a run's subdirectory `name`."""
 
-    def __init__(self, run_path: Path, name: str = "checkpoints") -> None:
+    def __init__(self, run_path: Path, name: str = run_files.CHECKPOINTS) -> None:
         self.directory = run_path / name
-        self._savers: Dict[int, tf.train.Saver] = {}  # by their number of variables
 
-    def find_latest(self) -> Optional[str]:
-        """The name of the newest complete checkpoint, such as "step-100"."""
+    def find_latest_step(self) -> Optional[int]:
+        """The step of the newest complete checkpoint."""
         pointer = self.directory / "checkpoint"
         if not pointer.exists():
-            # A Saver writes the index last, so a checkpoint that has one is complete.
-            names = [file.stem for file in self.directory.glob("step-*.index")]
-            return max(names, key=get_natural_sort_key, default=None)
-        match = re.search(rb'"(step-\d+)"', pointer.read_bytes())
+            # TensorFlow writes the index last, so a checkpoint that has one is complete.
+            files = self.directory.glob("step-*.index")
+            return max(
+                (int(file.stem[5:]) for file in files if file.stem[5:].isdecimal()), default=None
+            )
+        match = re.search(rb'"step-(\d+)"', pointer.read_bytes())
         if not match:
             raise self._create_corruption_error()
-        return match[1].decode()
+        return int(match[1])
 
-    def save(
-        self, session: tf.Session, state: TrainingState, variables: Sequence[tf.Variable]
-    ) -> None:
+    def save(self, state: TrainingState, weights: Weights) -> None:
         """Replaces the previous checkpoint. Raises DivergenceError if a value is not finite."""
-        name = f"step-{state.step}"
-        if name == self.find_latest():  # overwriting it would leave no complete checkpoint
+        if state.step == self.find_latest_step():  # overwriting it would leave no complete one
             return
-        if not all(np.isfinite(value).all() for value in session.run(variables)):
+        if not all(np.isfinite(value).all() for value in weights.values()):
             raise DivergenceError(f"the weights are not finite after step {state.step:,}")
-        if len(variables) not in self._savers:
-            self._savers[len(variables)] = tf.train.Saver(variables, max_to_keep=None)
-        saver = self._savers[len(variables)]
-        prefix = str(self.directory.absolute() / name)
+        name = f"step-{state.step}"
         try:
             write_json(self.directory / f"{name}.json", state.to_json())
-            saver.save(session, prefix, write_meta_graph=False, write_state=False)
+            _write_tensors(self.directory.absolute() / name, weights)
             for file in self.directory.glob(f"{name}.*"):
                 flush_to_disk(file)
-            with write_atomically(self.directory / "checkpoint") as pointer:
-                # The path is relative, so that the run can be moved.
-                pointer.write_text(f'model_checkpoint_path: "{name}"\n')
+            # The path is relative, so that the run can be moved.
+            write_bytes(
+                self.directory / "checkpoint", f'model_checkpoint_path: "{name}"\n'.encode()
+            )
         except tf.errors.OpError as error:
             raise create_write_error(self.directory, error.message) from error
         finally:
@@ -95,56 +92,50 @@ class Checkpoints:
 
     def remove_stale_files(self) -> None:
         """Deletes older checkpoints, and the files of an incomplete one."""
-        latest = self.find_latest()
+        latest = self.find_latest_step()
         for file in list(self.directory.glob("step-*")):
-            if not file.name.startswith(f"{latest}."):
+            if not file.name.startswith(f"step-{latest}."):
                 with suppress(PermissionError):  # on Windows, a backup program may have it open
                     if not file.is_symlink() and file.stat().st_nlink == 1:  # no hard link
                         os.truncate(file, 0)  # Google Drive keeps deleted files in its trash
                     file.unlink()
 
-    def restore(self, session: tf.Session, optional_variables: Optional[str] = None) -> None:
-        """Assigns every variable its saved value.
-
-        Raises UserError if the checkpoint lacks one whose name does not match the regular
-        expression `optional_variables`.
-        """
-        variables = {variable.op.name: variable for variable in tf.global_variables()}
-        weights = self.read(variables)
-        for name in sorted(variables.keys() - weights.keys()):
-            if not (optional_variables and re.search(optional_variables, name)):
-                raise UserError(
-                    f"the variable {name} is in the model but not in {self.directory}; "
-                    "undo the edit to the model, or give another --out"
-                )
-        assign_weights(session, weights)
-        self.remove_stale_files()
-
-    def read(self, names: Optional[Iterable[str]] = None) -> Weights:
-        """The saved value of every variable, or of those in `names` that the checkpoint has."""
-        with self._open_reader() as reader:
-            names = reader.get_variable_to_shape_map() if names is None else names
-            return {name: reader.get_tensor(name) for name in names if reader.has_tensor(name)}
+    def read(self, names: Collection[str]) -> Tuple[int, Weights]:
+        """The newest checkpoint's step, and the values of those `names` that it has."""
+        step = self.find_latest_step()
+        try:
+            with self._open_reader(step) as reader:
+                weights = {
+                    name: reader.get_tensor(name) for name in names if reader.has_tensor(name)
+                }
+        except UserError:
+            if step == self.find_latest_step():
+                raise
+            return self.read(names)  # a run that is training has replaced it meanwhile
+        return step or 0, weights
 
     def read_shapes(self) -> Shapes:
-        with self._open_reader() as reader:
+        with self._open_reader(self.find_latest_step()) as reader:
             return reader.get_variable_to_shape_map()
 
     def read_state(self) -> TrainingState:
+        path = self.directory / f"step-{self.find_latest_step()}.json"
         try:
-            return TrainingState.from_json(read_json(self.directory / f"{self.find_latest()}.json"))
+            return TrainingState.from_json(read_json(path))
         except (FileNotFoundError, KeyError, TypeError) as error:
             raise self._create_corruption_error() from error
 
+    def compute_checksum(self) -> Optional[str]:
+        """Identifies the newest weights, if there are any: the index has a CRC of each tensor."""
+        index = self.directory / f"step-{self.find_latest_step()}.index"
+        return f"{zlib.crc32(index.read_bytes()):08x}" if index.is_file() else None
+
     @contextmanager
-    def _open_reader(self) -> Iterator[Any]:
-        name = self.find_latest()
-        if name is None:
-            raise self._create_corruption_error()
+    def _open_reader(self, step: Optional[int]) -> Iterator[Any]:
         try:
             with _escape_glob_characters(self.directory) as directory:
-                yield tf.train.NewCheckpointReader(str(directory / name))
-        except (tf.errors.OpError, ValueError, IndexError, RuntimeError) as error:
+                yield tf.train.NewCheckpointReader(str(directory / f"step-{step}"))
+        except (tf.errors.OpError, OSError, ValueError, IndexError, RuntimeError) as error:
             raise self._create_corruption_error() from error
 
     def _create_corruption_error(self) -> UserError:
@@ -154,11 +145,16 @@ class Checkpoints:
         )
 
 
-def assign_weights(session: tf.Session, weights: Weights) -> None:
-    """Sets each variable of the default graph that `weights` names, without adding an op."""
-    variables = [variable for variable in tf.global_variables() if variable.op.name in weights]
-    feed = {variable.initializer.inputs[1]: weights[variable.op.name] for variable in variables}
-    session.run([variable.initializer for variable in variables], feed)
+def _write_tensors(prefix: Path, weights: Weights) -> None:
+    with tf.Graph().as_default(), tf.Session() as session:
+        tensors = [tf.placeholder(value.dtype) for value in weights.values()]
+        save_op = tf.raw_ops.SaveV2(
+            prefix=str(prefix),
+            tensor_names=list(weights),
+            shape_and_slices=[""] * len(weights),
+            tensors=tensors,
+        )
+        session.run(save_op, dict(zip(tensors, weights.values())))
 
 
 @contextmanager

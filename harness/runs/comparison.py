@@ -1,159 +1,112 @@
-"""Compares runs in a table and a figure. Runs that differ only by seed form one group."""
+"""`compare`: tables of the groups' scores, the diffs between their code, and a figure."""
 
 import math
 from pathlib import Path
-from typing import Dict, List, Optional, Sequence
+from typing import Callable, Dict, Iterable, List, Optional, Sequence
 
-import numpy as np
 import pandas as pd
-from PIL import Image
 
 from harness import outputs
-from harness.errors import UserError, format_training_command
-from harness.filesystem import get_natural_sort_key, read_json
 from harness.logs import logger
-from harness.runs import plots
-from harness.runs.directory import EVALUATION_FILE, Run, list_finished_runs, read_run
+from harness.runs.comparison_figure import save_comparison_figure
+from harness.runs.directory import Run
+from harness.runs.evaluations import Score
+from harness.runs.grouping import Group, Runs, find_runs, format_cells, group_runs
+from harness.runs.source import iterate_diffs, read_stored_source
 
-Groups = Dict[str, List[Run]]  # by the settings that distinguish them
-MAX_COLUMNS = 6  # of sample grids
+STATISTIC_SUFFIXES = {"mean": "", "std": " (std)", "count": " (runs)"}  # of the CSV's columns
 
 
-def compare_runs(network: str, paths: Sequence[Path], out: Path, csv: Optional[Path]) -> None:
-    """Compares the runs at or in `paths`. Prints the table, and writes `out` and `csv`."""
-    outputs.check_suffix(out, ".png")
+def compare_runs(
+    network: str,
+    iterate_scores: Callable[[Run], Iterable[Score]],
+    paths: Sequence[Path],
+    out: Path,
+    csv: Optional[Path],
+) -> None:
+    """Compares the runs at or below `paths`. Prints the tables, and writes `out` and `csv`."""
+    outputs.check_suffix(out, ".png", ".pdf")
     if csv:
         outputs.check_suffix(csv, ".csv")
-    groups = _group_runs(_find_runs(network, paths))
-    scores = pd.DataFrame(_read_scores(run) for runs in groups.values() for run in runs)
-    grouped = scores.groupby(np.repeat(list(groups), list(map(len, groups.values()))), sort=False)
-    means = grouped.mean()
-    stddevs = grouped.std()
+    runs, errors = find_runs(network, paths)
+    groups, baseline = group_runs(runs)
+    scores = _tabulate_scores(runs, iterate_scores)
+    group_names = {name: group.name for group in groups for name in group.runs}
+    statistics = {name: scores.groupby(group_names).agg(name) for name in STATISTIC_SUFFIXES}
     table = pd.DataFrame(
-        {
-            "settings": list(groups),
-            "seeds": list(map(len, groups.values())),
-            "runs": [" ".join(run.path.name for run in runs) for runs in groups.values()],
-        },
-        means.index,
+        [[group.name, len(group.runs), " ".join(group.runs)] for group in groups],
+        [group.name for group in groups],
+        ["settings", "seeds", "runs"],
     )
 
-    # A column's name is "metric" or "metric, by CLASSIFIER". Each classifier gets its own table.
-    sections: Dict[str, pd.DataFrame] = {}
-    for column in scores:
-        metric, _, source = column.partition(", ")
-        section = sections.setdefault(source, table.iloc[:, : 1 if source else None].copy())
-        section[metric] = list(map(_format_score, means[column], stddevs[column]))
-    for source, section in sections.items():
-        print(f"\nEvaluated {source}\n" * bool(source) + section.to_string(index=False))
+    if baseline:
+        print("Baseline:", format_cells(baseline))
+    _print_tables(table, statistics)
+    for name, run in runs.items():
+        if not run.finished:
+            state = "diverged" if run.has_diverged else "is unfinished"
+            print(f"{name} {state}, so it has no scores in the row {group_names[name]}")
+    for error in errors:
+        print(f"Not compared: {error}")
+    if "code" in baseline:
+        _print_diffs(groups, runs, baseline["code"])
 
     if csv:
-        table = table.join(means).join(stddevs.add_suffix(" (std)"))
-        outputs.save_csv(csv, [list(table), *table.fillna("").values])
-    _save_figure(out, groups)
+        for name, suffix in STATISTIC_SUFFIXES.items():
+            table = table.join(statistics[name].add_suffix(suffix))
+        rows = [["" if pd.isna(cell) else cell for cell in row] for row in table.values]
+        outputs.save_csv(csv, [list(table), *rows])
+    save_comparison_figure(out, groups)
     logger.info(f"The figure is in {out}")
 
 
-def _find_runs(network: str, paths: Sequence[Path]) -> List[Run]:
-    runs = [] if paths else list_finished_runs(network)
-    for path in paths:
-        is_parent = path.is_dir() and not (path / "config.json").exists()
-        found = list_finished_runs(network, path) if is_parent else [read_run(path)]
-        if not found or found[0].config.network != network or not found[0].finished:
-            raise UserError(f"{path} is not a finished {network} run, and does not contain one")
-        runs += found
-    if not runs:
-        raise UserError(f"no finished run to compare; run `{format_training_command(network)}`")
-    unique = {run.path.resolve(): run for run in runs}
-    return sorted(unique.values(), key=lambda run: get_natural_sort_key(run.path))
+def _tabulate_scores(runs: Runs, iterate_scores: Callable[[Run], Iterable[Score]]) -> pd.DataFrame:
+    """A row per run, and a column per metric and setup, named "METRIC, SETUP".
+
+    A score from the end of training is named "METRIC" alone if its setup is the same in all runs.
+    """
+    scores = {name: list(iterate_scores(run)) for name, run in runs.items() if run.finished}
+    training_scores = [score for row in scores.values() for score in row if not score.is_evaluation]
+    rows = []
+    for name, run in runs.items():
+        row = {}
+        for metric, setup, value, is_evaluation in scores.get(name, []):
+            setups = {score.setup for score in training_scores if score.metric == metric}
+            row[f"{metric}, {setup}" if is_evaluation or len(setups) > 1 else metric] = value
+        row["seconds"] = run.read_results()["train_seconds"] if run.finished else math.nan
+        rows.append(row)
+    table = pd.DataFrame(rows, list(runs))
+    return table[sorted(table, key=lambda column: column == "seconds")]
 
 
-def _group_runs(runs: List[Run]) -> Groups:
-    """Names each group by its settings that differ from the most common value."""
-    settings = pd.DataFrame(map(_format_settings, runs)).fillna("-")
-    common = settings.apply(lambda column: max(column, key=list(column).count))
-    groups: Groups = {}
-    for run, (_, row) in zip(runs, settings.iterrows()):
-        differences = [f"{name}={value}" for name, value in row[row != common].items()]
-        groups.setdefault(" ".join(differences) or "(baseline)", []).append(run)
-    varied = common[settings.nunique() > 1]
-    if len(varied):
-        print("Baseline:", *(f"{name}={value}" for name, value in varied.items()))
-    return groups
+def _print_tables(table: pd.DataFrame, statistics: Dict[str, pd.DataFrame]) -> None:
+    """The main table, and one for each setup that not every score shares."""
+    sections = {"": table.copy()}
+    for column in statistics["mean"]:
+        metric, _, setup = column.partition(", ")
+        section = sections.setdefault(setup, table[["settings", "seeds"]].copy())
+        values = (statistic.loc[table.index, column] for statistic in statistics.values())
+        section[metric] = list(map(_format_score, *values, table["seeds"]))
+    for setup, section in sections.items():
+        print(f"\nEvaluated {setup}\n" * bool(setup) + section.to_string(index=False))
 
 
-def _format_settings(run: Run) -> Dict[str, str]:
-    """Includes the data's fingerprint, and the number of weights, which reveals most edits."""
-    config = run.config
-    cells = {name: str(value) for name, value in config.settings.items() if value is not None}
-    del cells["seed"]
-    cells["data"] = f"{Path(config.data.path or 'MNIST').name}#{config.data.fingerprint[:6]}"
-    cells["pictures"] = config.preprocessing.kind
-    cells["weights"] = f"{sum(map(np.prod, run.read_graph().weight_shapes.values())):.0f}"
-    return cells
-
-
-def _read_scores(run: Run) -> Dict[str, float]:
-    results = run.read_results()
-    scores = {name: pair["generated"] for name, pair in results.get("quality", {}).items()}
-    if "test_accuracy" in results:
-        scores["test_accuracy"] = results["test_accuracy"]
-    scores["seconds"] = results["train_seconds"]
-    if (run.path / EVALUATION_FILE).exists():
-        for source, evaluation in read_json(run.path / EVALUATION_FILE).items():
-            if evaluation["step"] == run.steps:
-                for name, pair in evaluation["scores"].items():
-                    scores[f"{name}, {source}"] = pair["generated"]
-    return scores
-
-
-def _format_score(mean: float, stddev: float) -> str:
-    if math.isnan(mean):
+def _format_score(mean: float, stddev: float, run_count: int, seed_count: int) -> str:
+    if not run_count:
         return "-"
     digits = 4 if mean < 10 else 1
-    return f"{mean:.{digits}f}" + ("" if math.isnan(stddev) else f" ± {stddev:.{digits}f}")
+    text = f"{mean:.{digits}f}" + f" ± {stddev:.{digits}f}" * int(run_count > 1)
+    return text if run_count == seed_count else f"{text} ({run_count} of {seed_count})"
 
 
-def _read_metrics(run: Run) -> pd.DataFrame:
-    path = run.path / "metrics.csv"
-    try:
-        return pd.read_csv(path, dtype=float).dropna(subset=["step"])
-    except (ValueError, KeyError) as error:
-        raise UserError(f"{path} has been modified; restore it from a copy") from error
-
-
-def _save_figure(path: Path, groups: Groups) -> None:
-    """Each group's first sample grid, and a panel per metric with the mean over its seeds."""
-    frames = [
-        pd.concat(map(_read_metrics, runs)).groupby("step").mean() for runs in groups.values()
-    ]
-    metrics = [name for name in pd.concat(frames) if not name.startswith("real_")]
-    grids = [runs[0].path / "samples.png" for runs in groups.values()]
-    heights = [
-        3 * math.ceil(len(grids) / MAX_COLUMNS) * grids[0].exists() + 0.01,
-        3 * math.ceil(len(metrics) / 3),
-        0.3 + 0.25 * len(groups),
-    ]
-    with plots.create_figure(path, 14, sum(heights)) as figure:
-        top, middle, bottom = figure.subfigures(3, height_ratios=heights)
-        panels = {
-            metric: middle.add_subplot(math.ceil(len(metrics) / 3), 3, index)
-            for index, metric in enumerate(metrics, 1)
-        }
-        legend = bottom.subplots()
-        for index, (name, frame, grid) in enumerate(zip(groups, frames, grids)):
-            style = {"color": f"C{index}", "linestyle": ["-", "--", ":"][index // 10 % 3]}
-            legend.plot([], label=f"{index + 1}: {plots.format_label(name, 150)}", **style)
-            for metric in frame.columns.intersection(metrics):
-                series = frame[metric].dropna()
-                plots.plot_curve(
-                    panels[metric], metric, series.index.values, series.values, **style
-                )
-                panels[metric].set_title(plots.PANEL_TITLES.get(metric, metric))
-            if grid.exists():
-                axes = top.add_subplot(math.ceil(len(grids) / MAX_COLUMNS), MAX_COLUMNS, index + 1)
-                axes.imshow(Image.open(grid))
-                axes.set_title(index + 1, color=style["color"], weight="bold")
-                axes.set_axis_off()
-        legend.legend(loc="center", prop=plots.find_font("".join(groups)), frameon=False)
-        legend.set_axis_off()
+def _print_diffs(groups: List[Group], runs: Runs, baseline_name: str) -> None:
+    baseline = read_stored_source(runs[baseline_name].path)
+    for name in dict.fromkeys(group.cells["code"] for group in groups):
+        if name == baseline_name:
+            continue
+        variant = read_stored_source(runs[name].path)
+        diffs = list(iterate_diffs(baseline, variant)) if baseline and variant else []
+        for file, diff in diffs:
+            print(f"\ncode={name}, in {file}:\n{diff}")
+        if not diffs:
+            print(f"\ncode={name} may differ from code={baseline_name}; no stored source shows how")

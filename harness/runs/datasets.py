@@ -1,43 +1,64 @@
 """Loads the data that a run was trained on, and identifies it at a new path."""
 
+import hashlib
+import json
 from dataclasses import replace
 from pathlib import Path
 from typing import Dict, Iterator, List, Optional
 
 import numpy as np
 
-from harness import compat
+from harness import compat, run_files
 from harness.data.dataset import Dataset, create_dataset, load_dataset
 from harness.data.examples import Examples
 from harness.errors import UserError
-from harness.filesystem import get_natural_sort_key
+from harness.filesystem import PathLike, get_natural_sort_key
 from harness.logs import logger
 from harness.runs.directory import Run
-
-RETAINED_FILE = "retained.npz"  # the examples of the classes that a fine-tuned run keeps
 
 
 def load_run_dataset(run: Run, with_retained: bool = True) -> Dataset:
     """The run's data. Raises UserError if it has been removed or changed."""
     path = run.config.data.path
+    remedy = "restore it, or pass its new path as --data"
     if path is not None and not Path(path).exists():
-        raise UserError(f"{run.path} was trained on {path}, which no longer exists; give --data")
+        raise UserError(f"{run.path} was trained on {path}, which no longer exists; {remedy}")
     changed = f"{path or 'MNIST'} has changed since {run.path} was trained on it"
     try:
         dataset = load_dataset(path, run.config.preprocessing, allow_single_class=True)
     except UserError as error:
-        raise UserError(f"{changed} ({error}); give --data") from error
+        raise UserError(f"{changed} ({error}); {remedy}") from error
     matched = match_run_dataset(run, dataset, with_retained)
     if matched is None:
-        raise UserError(f"{changed}; give --data")
+        raise UserError(f"{changed}; {remedy}")
     return matched
+
+
+def load_moved_dataset(run: Run, path: PathLike) -> Dataset:
+    """The run's data at a new `path`. Raises UserError if that has other data."""
+    dataset = load_dataset(path, run.config.preprocessing, allow_single_class=True)
+    matched = match_run_dataset(run, dataset)
+    if matched is None:
+        raise UserError(f"{run.path} was not trained on {path}; pass its own data, or another run")
+    return matched
+
+
+def compute_split_fingerprint(*splits: Examples) -> str:
+    """A short hash of the images that a score depends on, with their class names."""
+    digest = hashlib.sha256()
+    for split in splits:
+        digest.update(np.ascontiguousarray(split.images if split.raw is None else split.raw))
+        digest.update(json.dumps([split.class_names[i] for i in split.labels]).encode())
+    return digest.hexdigest()[:8]
 
 
 def match_run_dataset(run: Run, dataset: Dataset, with_retained: bool = True) -> Optional[Dataset]:
     """`dataset` with the run's splits and classes, or None if it is not the run's data."""
     config = run.config
     retained = (
-        dict(np.load(run.path / RETAINED_FILE)) if (run.path / RETAINED_FILE).exists() else {}
+        dict(np.load(run.path / run_files.RETAINED))
+        if (run.path / run_files.RETAINED).exists()
+        else {}
     )
     class_names = [name for name in config.class_names if name not in retained.get("y_train", [])]
     if len(dataset.class_names) != len(class_names):
@@ -77,9 +98,10 @@ def add_examples(dataset: Dataset, arrays: Dict[str, np.ndarray]) -> Dataset:
         ]
         return Examples(split.source, images, np.array(labels, np.int32), class_names)
 
-    return replace(
-        dataset, train=extend_split(dataset.train, "train"), test=extend_split(dataset.test, "test")
-    )
+    train = extend_split(dataset.train, "train")
+    test = extend_split(dataset.test, "test")
+    val = dataset.val and dataset.val.remap_labels(class_names)
+    return replace(dataset, train=train, test=test, val=val)
 
 
 def _iterate_candidates(dataset: Dataset, class_names: List[str]) -> Iterator[Dataset]:

@@ -1,21 +1,28 @@
 """Reads run directories, and finds the one that a command uses by default."""
 
 from dataclasses import dataclass
+from enum import IntEnum
 from pathlib import Path
-from typing import Any, Dict, List, Optional
+from typing import Any, Callable, Dict, List, Optional
 
-from harness import compat
+from harness import compat, run_files
 from harness.errors import UserError, format_training_command, prefix_errors
-from harness.filesystem import PathLike, get_natural_sort_key, read_json
+from harness.filesystem import PathLike, get_natural_sort_key, read_json, write_json
 from harness.logs import logger
 from harness.runs.checkpoints import Checkpoints
 from harness.runs.config import Config
 from harness.runs.serialized_graph import SerializedGraph, Signature, serialize_graph
 
 RUNS_DIRECTORY = Path("runs")
-EVALUATION_FILE = "evaluation.json"
-# On a scale from 0 (chance) to 1 (perfect). Below it, a classifier has failed to learn.
-MIN_NORMALIZED_ACCURACY = 0.2
+
+
+class State(IntEnum):
+    """A run passes through these in order. Each transition can be interrupted and repeated."""
+
+    NEW = 0  # it has its config
+    TRAINING = 1  # it has a checkpoint to resume from
+    TRAINED = 2  # its checkpoint has the final weights, and no optimizer state
+    FINISHED = 3  # it has its figures and results
 
 
 @dataclass(frozen=True)
@@ -29,7 +36,24 @@ class Run:
 
     @property
     def finished(self) -> bool:
-        return (self.path / "results.json").exists()
+        return (self.path / run_files.RESULTS).exists()
+
+    @property
+    def state(self) -> State:
+        if self.finished:
+            return State.FINISHED
+        step = self.checkpoints.find_latest_step()
+        if step is None:
+            return State.NEW
+        return State.TRAINING if step < self.steps else State.TRAINED
+
+    @property
+    def has_diverged(self) -> bool:
+        return (self.path / run_files.DIVERGENCE).exists()
+
+    @property
+    def checkpoints(self) -> Checkpoints:
+        return Checkpoints(self.path)
 
     def __str__(self) -> str:
         if not self.finished:
@@ -39,22 +63,30 @@ class Run:
         return f"{self.path} ({self.steps:,} steps{score})"
 
     def read_results(self) -> Dict[str, Any]:
-        results = read_json(self.path / "results.json")
+        results = read_json(self.path / run_files.RESULTS)
         if not isinstance(results, dict) or "steps" not in results:
-            raise UserError(f"{self.path / 'results.json'} is corrupt; restore it from a copy")
+            raise UserError(f"{self.path / run_files.RESULTS} is corrupt; restore it from a copy")
         return results
+
+    def write_results(self, **results: object) -> None:
+        """Marks a trained run as finished."""
+        train_seconds = round(self.checkpoints.read_state().train_seconds, 1)
+        totals = {"steps": self.steps, "train_seconds": train_seconds}
+        write_json(self.path / run_files.RESULTS, {**totals, **results})
 
     def read_graph(self) -> SerializedGraph:
         """The run's inference graph. A run that stores none gets the post's."""
         if self.config.has_graph:
-            return SerializedGraph.read(self.path / "network")
+            return SerializedGraph.read(self.path / run_files.GRAPH)
         build = compat.LEGACY_GRAPH_BUILDERS[self.config.network]
-        return serialize_graph(lambda: Signature(*build(len(self.config.class_names))))
+        return serialize_graph(lambda: Signature(*build(len(self.config.class_names)), (0, 1)))
 
     def has_same_data(self, other: "Run") -> bool:
         """Compares the fingerprints or, if they are not comparable, the paths and class names."""
         first, second = self.config, other.config
         if first.preprocessing.kind != second.preprocessing.kind:
+            return False
+        if first.preprocessing.image_shape != second.preprocessing.image_shape:
             return False
         if first.data.fingerprint == second.data.fingerprint:
             return True
@@ -67,12 +99,12 @@ class Run:
 
 def read_run(path: Path) -> Run:
     """The run in the directory `path`, finished or not, upgraded to the current format."""
-    if not (path / "config.json").is_file():
+    if not (path / run_files.CONFIG).is_file():
         cause = "has no config.json" if path.exists() else "does not exist"
         raise UserError(f"{path} {cause}; expected a directory that a training script wrote")
-    fields = read_json(path / "config.json")
-    is_finished = (path / "results.json").exists()
-    resume_from = None if is_finished else Checkpoints(path).find_latest() or ""
+    fields = read_json(path / run_files.CONFIG)
+    is_finished = (path / run_files.RESULTS).exists()
+    resume_from = None if is_finished else Checkpoints(path).find_latest_step() or 0
     try:
         with prefix_errors(path):
             return Run(path, Config.from_json(compat.upgrade_config(fields, resume_from)))
@@ -80,35 +112,46 @@ def read_run(path: Path) -> Run:
         raise UserError(f"{path}/config.json is not a run's; give another directory") from error
 
 
-def resolve_run(path: Optional[PathLike], network: str) -> Run:
+def resolve_run(
+    path: Optional[PathLike],
+    network: str,
+    select: Callable[[List[Run]], Run] = lambda runs: runs[0],
+) -> Run:
     """The run of `network` at `path`, which may be unfinished.
 
-    The default is the newest finished run in runs/, or else the last one that has a checkpoint.
+    The default is what `select` returns for the finished runs in runs/, newest first, or else the
+    last run that has a checkpoint.
     """
     command = format_training_command(network)
     if path is None:
         finished = list_finished_runs(network)
-        stopped = sorted(RUNS_DIRECTORY.glob(f"{network}-*/checkpoints"), key=get_natural_sort_key)
+        stopped = list(RUNS_DIRECTORY.glob(f"{network}-*/{run_files.CHECKPOINTS}"))
         if not finished and not stopped:
             raise UserError(
                 f"{RUNS_DIRECTORY}/ has no {network} run; give --run, or run `{command}`"
             )
-        run = select_default_run(finished) if finished else read_run(stopped[-1].parent)
+        run = (
+            select(finished)
+            if finished
+            else read_run(max(stopped, key=get_natural_sort_key).parent)
+        )
         logger.info(f"Using {run}")
     else:
         run = read_run(Path(path))
     if run.config.network != network:
         raise UserError(f"{run.path} is a {run.config.network} run; expected one from `{command}`")
-    if not run.finished and not Checkpoints(run.path).find_latest():
+    if run.has_diverged and run.state == State.NEW:
+        raise UserError(f"{run.path} diverged before its first checkpoint; use another run")
+    if run.state == State.NEW:
         command = format_training_command(network, "--out", str(run.path))
         raise UserError(f"{run.path} is unfinished and has no checkpoint yet; run `{command}`")
     return run
 
 
-def list_finished_runs(network: str, parent: Path = RUNS_DIRECTORY) -> List[Run]:
-    """The finished runs of `network` in `parent`, newest first."""
+def list_finished_runs(network: str) -> List[Run]:
+    """The finished runs of `network` in runs/, newest first."""
     runs = []
-    files = parent.glob("*/results.json")
+    files = RUNS_DIRECTORY.glob(f"*/{run_files.RESULTS}")
     for file in sorted(files, key=lambda file: -file.stat().st_mtime):
         try:
             run = read_run(file.parent)
@@ -117,26 +160,3 @@ def list_finished_runs(network: str, parent: Path = RUNS_DIRECTORY) -> List[Run]
         except UserError as error:
             logger.warning(f"Skipping a run: {error}")
     return [run for run in runs if run.config.network == network]
-
-
-def select_default_run(runs: List[Run]) -> Run:
-    """The first of `runs`, skipping classifiers near chance or below half the best on its data."""
-
-    def get_score(run: Run) -> float:
-        accuracy = run.read_results().get("test_accuracy", 1)
-        return normalize_accuracy(accuracy, len(run.config.class_names))
-
-    def has_learned(run: Run) -> bool:
-        best_score = max(map(get_score, filter(run.has_same_data, runs)))
-        return get_score(run) >= max(MIN_NORMALIZED_ACCURACY, best_score / 2)
-
-    selected = next(filter(has_learned, runs), runs[0])
-    for run in runs[: runs.index(selected)]:
-        logger.warning(f"Skipping {run}, which failed to learn")
-    return selected
-
-
-def normalize_accuracy(accuracy: float, class_count: int) -> float:
-    """Rescales `accuracy` so that chance is 0 and a perfect classifier is 1."""
-    chance = 1 / max(2, class_count)
-    return (accuracy - chance) / (1 - chance)

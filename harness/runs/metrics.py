@@ -4,13 +4,20 @@ from __future__ import annotations
 
 import csv
 import time
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Dict, List
+from typing import Dict, Iterator, List
 
+from harness import run_files
 from harness.filesystem import create_write_error, skip_if_locked
 from harness.tensorflow import tf
 
 Row = Dict[str, float]  # one step's metrics, by name
+# Each quality metric, and the metric that has its value for real images.
+REAL_METRICS = {
+    "frechet_distance": "real_frechet_distance",
+    "label_agreement": "real_label_agreement",
+}
 
 
 def get_column_names(rows: List[Row]) -> List[str]:
@@ -18,18 +25,31 @@ def get_column_names(rows: List[Row]) -> List[str]:
     return list(dict.fromkeys(name for row in rows for name in row))
 
 
+def get_series(rows: List[Row], name: str) -> Dict[int, float]:
+    """The logged values of one metric, by step."""
+    return {int(row["step"]): row[name] for row in rows if name in row}
+
+
+def compute_recent_means(rows: List[Row]) -> Row:
+    """The mean over the last ten rows of each metric that they all have."""
+    rows = rows[-10:]
+    names = [name for name in rows[0] if name != "step" and all(name in row for row in rows)]
+    return {name: sum(row[name] for row in rows) / len(rows) for name in names}
+
+
 class MetricsLog:
     """Continues after `rows`, and discards what a stopped run logged from `next_step` on."""
 
     def __init__(self, run_path: Path, rows: List[Row], next_step: int) -> None:
         self.rows = rows
-        self._csv_path = run_path / "metrics.csv"
+        self._csv_path = run_path / run_files.METRICS
         self._columns: List[str] = []
         self._written_row_count = 0
         self.write_csv()
-        self._events_path = run_path / f"events.out.tfevents.{time.time_ns() // 1000}"
-        # Unlike a FileWriter, this writes in the calling thread, so a full disk raises an error.
-        self._writer = tf.io.TFRecordWriter(str(self._events_path.absolute()))
+        self._events_path = run_path / run_files.EVENTS.replace("*", str(time.time_ns() // 1000))
+        with self._report_write_errors():
+            # Unlike a FileWriter, this writes in the calling thread, so a full disk raises.
+            self._writer = tf.io.TFRecordWriter(str(self._events_path.absolute()))
         self._write_event(file_version="brain.Event:2")
         self._write_event(step=next_step, session_log=tf.SessionLog(status=tf.SessionLog.START))
 
@@ -61,19 +81,14 @@ class MetricsLog:
             writer.writerows(self.rows[self._written_row_count :])
             self._written_row_count = len(self.rows)
 
-    def get_series(self, name: str) -> Dict[int, float]:
-        """The logged values of one metric, by step."""
-        return {int(row["step"]): row[name] for row in self.rows if name in row}
-
-    def compute_recent_means(self, row_count: int = 10) -> Row:
-        """The mean over the last `row_count` rows of each metric that they all have."""
-        rows = self.rows[-row_count:]
-        names = [name for name in rows[0] if name != "step" and all(name in row for row in rows)]
-        return {name: sum(row[name] for row in rows) / len(rows) for name in names}
-
     def _write_event(self, **fields: object) -> None:
-        try:
+        with self._report_write_errors():
             self._writer.write(tf.Event(wall_time=time.time(), **fields).SerializeToString())
             self._writer.flush()
+
+    @contextmanager
+    def _report_write_errors(self) -> Iterator[None]:
+        try:
+            yield
         except tf.errors.OpError as error:
             raise create_write_error(self._events_path, error.message) from error

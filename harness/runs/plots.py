@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from harness.filesystem import skip_if_locked
 from harness.outputs import write_output
-from harness.runs.metrics import Row, get_column_names
+from harness.runs.metrics import REAL_METRICS, Row, get_column_names
 
 # A metric goes on the panel of the first key that its name contains, or else on its own panel.
 PANEL_TITLES = {
@@ -42,7 +42,7 @@ def save_curves(path: Path, rows: List[Row], note: str = "") -> None:
 
 def plot_curve(axes: Any, metric: str, steps: np.ndarray, values: np.ndarray, **style: Any) -> None:
     """Plots a moving average of `values` over a faint line of the values themselves."""
-    if metric.startswith("real_"):
+    if metric in REAL_METRICS.values():
         style.update(color="gray", linestyle="--")
     means = ndimage.uniform_filter1d(values, len(values) // 60 * 2 + 1, mode="nearest")
     (line,) = axes.plot(steps, means, marker="." if len(steps) < 15 else "", **style)

@@ -7,20 +7,21 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Dict, List, Tuple
+from typing import Callable, Dict, List, Sequence
 
 from google.protobuf.message import DecodeError
 
 from harness import compat, fast_ops
 from harness.errors import UserError
-from harness.filesystem import read_json, write_atomically, write_json
+from harness.filesystem import read_json, write_bytes, write_json
 from harness.runs.checkpoints import Shapes, Weights
 from harness.runs.layers import find_empty_scopes, find_layers
 from harness.tensorflow import tf
 
 Tensors = Dict[str, "tf.Tensor"]
 TensorNames = Dict[str, str]
-UNIT_RANGE = (0, 1)
+UNOPTIMIZED_FILE = "plain.pb"
+OPTIMIZED_FILE = "fast.pb"
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Signature:
     outputs: Tensors
     # What each model function returns: `deepnn`, or `generator` and then `discriminator`.
     model_outputs: Tensors
-    output_range: Tuple[int, int] = UNIT_RANGE  # the generator's values for black and white
+    # If the first of those is an image, its values for black and white.
+    output_range: Sequence[int] = ()
 
 
 @dataclass(frozen=True)
@@ -43,13 +45,13 @@ class SerializedGraph:
     model_outputs: TensorNames
     layers: TensorNames  # the output of each layer, by scope
     weight_shapes: Shapes
-    output_range: Tuple[int, int]
+    output_range: Sequence[int]
     empty_scopes: Dict[str, str]  # see `find_empty_scopes`
 
     def write(self, directory: Path) -> None:
-        for name, graph_def in [("plain.pb", self.unoptimized), ("fast.pb", self.optimized)]:
-            with write_atomically(directory / name) as temp_path:
-                temp_path.write_bytes(graph_def.SerializeToString())
+        graph_defs = {UNOPTIMIZED_FILE: self.unoptimized, OPTIMIZED_FILE: self.optimized}
+        for name, graph_def in graph_defs.items():
+            write_bytes(directory / name, graph_def.SerializeToString())
         tensors = {
             "inputs": self.inputs,
             "outputs": self.outputs,
@@ -66,14 +68,14 @@ class SerializedGraph:
         try:
             tensors = read_json(directory / "tensors.json")
             return cls(
-                unoptimized=_read_graph_def(directory / "plain.pb"),
-                optimized=_read_graph_def(directory / "fast.pb"),
+                unoptimized=_read_graph_def(directory / UNOPTIMIZED_FILE),
+                optimized=_read_graph_def(directory / OPTIMIZED_FILE),
                 inputs=tensors["inputs"],
                 outputs=tensors["outputs"],
                 model_outputs=tensors["last_layers"],
                 layers=tensors["layers"],
                 weight_shapes=tensors["weights"],
-                output_range=tensors.get("output_range", UNIT_RANGE),
+                output_range=tensors.get("output_range", (0, 1)),
                 empty_scopes=tensors.get("empty_scopes", compat.LEGACY_EMPTY_SCOPES),
             )
         except (FileNotFoundError, DecodeError, KeyError, TypeError) as error:
@@ -107,6 +109,17 @@ def serialize_graph(build: Callable[[], Signature], optimize: bool = True) -> Se
         signature.output_range,
         empty_scopes,
     )
+
+
+def read_graph_key(directory: Path) -> bytes:
+    """Equal for two copies of one graph, whose files may list attributes in another order."""
+    from tensorboard.compat.proto.graph_pb2 import GraphDef  # it does not import TensorFlow
+
+    try:
+        graph_def = GraphDef.FromString((directory / UNOPTIMIZED_FILE).read_bytes())
+    except (FileNotFoundError, DecodeError):  # it is then equal to no other
+        return bytes(directory)
+    return graph_def.SerializeToString(deterministic=True)
 
 
 def freeze_weights(graph_def: tf.GraphDef, weights: Weights) -> tf.GraphDef:

@@ -7,11 +7,12 @@ repeats an uninterrupted one exactly.
 from __future__ import annotations
 
 from functools import lru_cache
-from typing import Dict
+from typing import Dict, Mapping, Optional
 
 import numpy as np
 
 from harness.data.examples import Examples
+from harness.seeds import derive_seed, hash_name
 from harness.tensorflow import tf
 from harness.training.recipe import BaseRecipe
 
@@ -20,14 +21,21 @@ class InputPipeline:
     """The placeholders of a training graph, and their values for each step.
 
     Attributes:
-        images: float32 `[N, 28, 28]` in [0, 1]. N covers all the batches of one step.
+        images: float32 `[N, *image_shape]` in [0, 1]. N covers all the batches of one step.
         labels: int32 `[N]`.
         y: the one-hot labels, `[N, class_count]`.
         progress: the fraction of the run that is done, a scalar in (0, 1).
     """
 
-    def __init__(self, examples: Examples, recipe: BaseRecipe, seed: int) -> None:
+    def __init__(
+        self,
+        examples: Examples,
+        recipe: BaseRecipe,
+        seed: int,
+        seed_offsets: Optional[Mapping[str, int]] = None,
+    ) -> None:
         self.examples = examples
+        self.image_shape = np.atleast_3d(examples.images[0]).shape
         self.class_count = len(examples.class_names)
         self.oversampling_factors = np.ones(self.class_count, int)
         if recipe.repeat_rare_classes:
@@ -37,29 +45,36 @@ class InputPipeline:
             self.oversampling_factors[examples.labels]
         )
         self._seed = seed
+        self._seed_offsets = seed_offsets or {}
+        self._should_flip = recipe.horizontal_flip
         self._image_count = recipe.batch_size * recipe.batches_per_step
 
         with tf.name_scope("inputs"):
             self.step = tf.placeholder(tf.int64, [], name="step")
-            self._pixels = tf.placeholder(tf.uint8, [self._image_count, 28, 28], name="pixels")
+            self._pixels = tf.placeholder(
+                tf.uint8, [self._image_count, *self.image_shape], name="pixels"
+            )
             self.labels = tf.placeholder(tf.int32, [self._image_count], name="labels")
             self.images = tf.cast(self._pixels, tf.float32) / 255
             self.y = tf.one_hot(self.labels, self.class_count)
             # Taken at mid-step, so that neither the first nor the last learning rate is 0.
             self.progress = (tf.cast(self.step, tf.float32) - 0.5) / recipe.steps
 
-    def get_seed(self, stream: int) -> tf.Tensor:
-        """This step's seed for a stateless random op. Each use needs its own `stream` number."""
-        return tf.stack([tf.constant(stream << 32 | self._seed, tf.int64), self.step])
+    def get_seed(self, stream: str) -> tf.Tensor:
+        """This step's seed for a stateless random op. Each use needs its own `stream` name."""
+        offset = self._seed_offsets.get(stream, 0)  # only a run of a legacy format has any
+        run_seed = tf.constant(offset << 32 | self._seed, tf.int64)
+        return derive_seed(tf.stack([run_seed, self.step]), stream)
 
     def get_feed_dict(self, step: int) -> Dict[tf.Tensor, object]:
         positions = get_batch_indices(len(self.epoch_indices), self._image_count, self._seed, step)
         indices = self.epoch_indices[positions]
-        return {
-            self.step: step,
-            self._pixels: self.examples.images[indices],
-            self.labels: self.examples.labels[indices],
-        }
+        pixels = self.examples.images[indices].reshape(-1, *self.image_shape)
+        if self._should_flip:
+            random = np.random.RandomState([self._seed, step, hash_name("flip")])
+            is_flipped = random.rand(len(pixels)) < 0.5
+            pixels[is_flipped] = pixels[is_flipped, :, ::-1]
+        return {self.step: step, self._pixels: pixels, self.labels: self.examples.labels[indices]}
 
 
 def compute_oversampling_factors(examples: Examples) -> np.ndarray:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import re
 import traceback
 import zlib
@@ -11,16 +10,17 @@ from typing import Callable, Iterator, List, Optional, Sequence
 
 import numpy as np
 
-from harness import fast_ops
 from harness.errors import UserError
 from harness.logs import logger
-from harness.runs.checkpoints import Checkpoints, Weights
+from harness.runs.checkpoints import Weights
 from harness.runs.directory import Run
+from harness.runs.graph_runner import GraphRunner
 from harness.runs.serialized_graph import SerializedGraph
 from harness.tensorflow import tf
 
 PROBE_BATCH_SIZE = 4
 RELATIVE_TOLERANCE = 0.01
+RANGE_TOLERANCE = 1e-3  # tanh may exceed 1 by a rounding error
 
 
 @contextmanager
@@ -60,10 +60,10 @@ def check_model(graph: SerializedGraph) -> None:
     first, repeated, half_batch = (outputs[name] for outputs in results)
     if len(first) != PROBE_BATCH_SIZE:
         raise UserError(f"{name} has {len(first)} outputs for {PROBE_BATCH_SIZE} inputs; {remedy}")
-    low, high = graph.output_range
-    if name == "generator" and (first.min() < low or first.max() > high):
+    low, high = graph.output_range or (-np.inf, np.inf)
+    if first.min() < low - RANGE_TOLERANCE or first.max() > high + RANGE_TOLERANCE:
         raise UserError(
-            f"the generator outputs {first.min():.2f} to {first.max():.2f}, outside its declared "
+            f"{name} outputs {first.min():.2f} to {first.max():.2f}, outside its declared "
             f"range of {low} to {high}; make its last activation match `get_output_range`"
         )
     is_deterministic = _are_close(first[0], repeated[0])
@@ -77,7 +77,7 @@ def check_model(graph: SerializedGraph) -> None:
 def check_model_unchanged(run: Run, current: SerializedGraph) -> None:
     """Rejects `current`, the graph of the model files, if it is not the model of `run`."""
     remedy = "undo the edit to the model, or give another --out"
-    saved_shapes = Checkpoints(run.path).read_shapes()
+    saved_shapes = run.checkpoints.read_shapes()
     for name, shape in current.weight_shapes.items():
         if saved_shapes.get(name, shape) != shape:
             raise UserError(
@@ -111,23 +111,23 @@ def _are_close(expected: np.ndarray, actual: np.ndarray) -> bool:
 
 def _run_probe(graph: SerializedGraph, batch_sizes: List[int]) -> List[Weights]:
     """The model's outputs for each of `batch_sizes`, which take prefixes of one random batch."""
-    feed = {}
+    weights = {}
     for name, shape in graph.weight_shapes.items():
         values = _generate_values(name, shape)
         # A kernel is scaled by its fan-in. A vector is positive, since it may be a variance.
         is_kernel = len(shape) > 1
-        feed[f"{name}:0"] = values / np.prod(shape[:-1]) ** 0.5 if is_kernel else abs(values) / 4
+        weights[name] = values / np.prod(shape[:-1]) ** 0.5 if is_kernel else abs(values) / 4
 
-    with tf.Graph().as_default(), tf.Session(config=fast_ops.session_config()) as session:
-        tf.import_graph_def(copy.deepcopy(graph.unoptimized), name="")  # it modifies its argument
-        results = []
-        for batch_size in batch_sizes:
-            for key, name in graph.inputs.items():
-                tensor = session.graph.get_tensor_by_name(name)
-                values = _generate_values(key, tensor.shape.as_list())[:batch_size]
-                feed[name] = 128 + 63 * values if tensor.dtype == tf.uint8 else values
-            results.append(session.run(graph.model_outputs, feed))
-    return results
+    runner = GraphRunner(graph.unoptimized)
+    feed = {}
+    for key, name in graph.inputs.items():
+        tensor = runner.session.graph.get_tensor_by_name(name)
+        values = _generate_values(key, tensor.shape.as_list())
+        feed[name] = 128 + 63 * values if tensor.dtype == tf.uint8 else values
+    return [
+        runner.run(graph.model_outputs, weights, {name: feed[name][:size] for name in feed})
+        for size in batch_sizes
+    ]
 
 
 def _generate_values(name: str, shape: Sequence[Optional[int]]) -> np.ndarray:

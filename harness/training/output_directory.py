@@ -1,29 +1,30 @@
-"""Creates and locks the directory that a training run writes."""
+"""Creates, locks and writes the directory of a training run."""
 
 import itertools
-import shutil
 import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Iterator, Optional
 
 import filelock
 
+from harness import fast_ops, outputs, run_files
 from harness.errors import UserError
-from harness.filesystem import TEMP_PREFIX
+from harness.filesystem import SYSTEM_FILES, TEMP_PREFIX, remove_path, write_json
 from harness.logs import logger
-from harness.runs.directory import RUNS_DIRECTORY, Run, read_run
-
-LOCK_FILE = ".lock"
+from harness.runs.directory import RUNS_DIRECTORY, Run, State, read_run
+from harness.runs.source import Source, find_changed_files, read_stored_source, store_source
+from harness.training.network import TrainingRun
 
 
 def find_existing_run(path: Path) -> Optional[Run]:
     """The run at `path`, or None if `path` is free for a new one. Rejects any other content."""
-    if (path / "config.json").is_file():
-        return read_run(path)
-    ignored = (LOCK_FILE, TEMP_PREFIX, ".DS_Store")
-    if path.is_file() or any(not file.name.startswith(ignored) for file in path.glob("*")):
+    if (path / run_files.CONFIG).is_file():
+        run = read_run(path)
+        return None if run.has_diverged and run.state == State.NEW else run
+    if path.is_file() or not all(map(_is_disposable, path.glob("*"))):
         raise UserError(
             f"--out {path} is not empty and has no config.json; "
             "expected an empty directory or a run directory"
@@ -44,15 +45,6 @@ def create_run_directory(network: str) -> Path:
     return path
 
 
-def clear_directory(path: Path) -> None:
-    """Deletes what a run writes before its first checkpoint, and nothing else."""
-    for pattern in ("network", "samples", "best"):
-        shutil.rmtree(path / pattern, ignore_errors=True)
-    for pattern in ("events.out.*", "metrics.csv", "samples.png", "retained.npz", "config.json"):
-        for file in path.glob(pattern):
-            file.unlink()
-
-
 @contextmanager
 def lock_directory(path: Path, expected: Optional[Run]) -> Iterator[None]:
     """Keeps other processes out of `path`, which must still hold the unfinished run `expected`."""
@@ -61,16 +53,51 @@ def lock_directory(path: Path, expected: Optional[Run]) -> Iterator[None]:
     with ExitStack() as stack:
         if _supports_locks(path):
             try:  # the operating system releases the lock however the process ends
-                stack.enter_context(filelock.FileLock(str(path / LOCK_FILE), timeout=0))
+                stack.enter_context(filelock.FileLock(str(path / run_files.LOCK), timeout=0))
             except filelock.Timeout:
                 raise in_use from None
         else:
             logger.warning(f"{path} is on a file system without locks; start only one run in it")
         if find_existing_run(path) != expected or (expected and expected.finished):
             raise in_use
-        for stale_file in list(path.rglob(TEMP_PREFIX + "*")):
+        # A temporary directory is another command's output, and may be in use.
+        for stale_file in filter(Path.is_file, list(path.rglob(TEMP_PREFIX + "*"))):
             stale_file.unlink()
         yield
+
+
+def create_run_files(run: TrainingRun) -> None:
+    """Replaces what a run that diverged or was stopped before its config left in the directory."""
+    path = run.stored.path
+    replaced_last = [path / run_files.CONFIG, path / run_files.DIVERGENCE]
+    for pattern in run_files.PATTERNS:
+        for file in set(path.glob(pattern)).difference(replaced_last):
+            remove_path(file)
+    if run.retained_examples:
+        outputs.save_npz(path / run_files.RETAINED, **run.retained_examples)
+    write_json(path / run_files.CONFIG, run.stored.config.to_json())
+
+
+def update_run_files(run: TrainingRun, source: Source) -> None:
+    """Stores the code, the graph and the config with which training starts or continues."""
+    path = run.stored.path
+    remove_path(path / run_files.DIVERGENCE)
+    step = run.stored.checkpoints.find_latest_step() or 0
+    if run.stored.state == State.NEW:
+        remove_path(path / run_files.SOURCE)
+    store_source(path, find_changed_files(read_stored_source(path), source), step)
+    run.graph.write(path / run_files.GRAPH)
+    # After the graph, because the config declares that a run of a legacy format now has one.
+    runtime = {**run.stored.config.runtime, "device": fast_ops.get_device_name()}
+    write_json(path / run_files.CONFIG, replace(run.stored.config, runtime=runtime).to_json())
+
+
+def _is_disposable(file: Path) -> bool:
+    """Whether the system wrote `file`, or a run that was stopped before its config."""
+    if file.name == run_files.RETAINED:
+        return outputs.is_unedited(file)
+    prefixes = (run_files.LOCK, TEMP_PREFIX, f".{run_files.RETAINED}", ".DS_Store", *SYSTEM_FILES)
+    return file.name.startswith(prefixes)
 
 
 def _supports_locks(directory: Path) -> bool:

@@ -8,14 +8,9 @@ from harness import cli
 from harness.data.dataset import Dataset
 from harness.errors import UserError
 from harness.runs.config import Settings
-from harness.tensorflow import tf
 
 MAX_BATCH_SIZE = 1024
-OPTIMIZERS = {
-    "adam": lambda rate, recipe: tf.train.AdamOptimizer(rate, recipe.adam_beta1, recipe.adam_beta2),
-    "sgd": lambda rate, _: tf.train.GradientDescentOptimizer(rate),
-    "rmsprop": lambda rate, _: tf.train.RMSPropOptimizer(rate),
-}
+OPTIMIZERS = ("adam", "sgd", "rmsprop")
 AUTO: Any = "auto"  # a value that `resolve` replaces by one that depends on the data
 RecipeT = TypeVar("RecipeT", bound="BaseRecipe")
 
@@ -23,7 +18,15 @@ RecipeT = TypeVar("RecipeT", bound="BaseRecipe")
 def define_setting(
     default: Any, help: str, parse: Optional[Callable[[str], Any]] = None, **metadata: Any
 ) -> Any:
-    """A dataclass field that is also a flag. `parse` converts and validates the flag's text."""
+    """A dataclass field that is also a flag. `parse` converts and validates the flag's text.
+
+    Args:
+        short_name: another name of the flag.
+        initialization: whether the setting affects only the random initial weights.
+        inherited: whether --init-from takes the source run's value, unless a flag is passed for
+            this setting or for one of those in `depends_on`.
+        fixed: whether --init-from rejects another value, which the weights would not fit.
+    """
     return field(default=default, metadata={"help": help, "parse": parse, **metadata})
 
 
@@ -31,7 +34,7 @@ def define_setting(
 class BaseRecipe:
     """A field's default disables its feature, so a run stored without that field still resumes."""
 
-    supports_one_class: ClassVar[bool] = False
+    supports_single_class: ClassVar[bool] = False
 
     epochs: float = define_setting(0.0, "the length, in passes over the data", cli.parse_positive)
     min_steps: int = define_setting(1, "the minimum length, for small data sets", cli.parse_count)
@@ -41,6 +44,9 @@ class BaseRecipe:
     )
     repeat_rare_classes: bool = define_setting(
         False, "oversample the classes that have less than half the mean class size"
+    )
+    horizontal_flip: bool = define_setting(
+        False, "mirror a random half of the training images; for photos, and not for characters"
     )
     optimizer: str = define_setting(
         "adam", ", ".join(OPTIMIZERS), cli.make_choice_parser(OPTIMIZERS)
@@ -60,10 +66,20 @@ class BaseRecipe:
     adam_beta2: float = define_setting(
         0.999, "Adam's beta2, the decay rate of the second-moment estimate", cli.parse_decay_rate
     )
+    momentum: float = define_setting(0.9, "the momentum of sgd", cli.parse_decay_rate)
+    weight_decay: float = define_setting(
+        0.0,
+        "decoupled weight decay: each update shrinks the kernels by this times the learning rate",
+        cli.parse_non_negative,
+    )
 
     @property
     def batches_per_step(self) -> int:
         return 1
+
+    def prepare_dataset(self, dataset: Dataset) -> Dataset:
+        """`dataset` as this recipe trains on it. It must not depend on an AUTO setting."""
+        return dataset
 
     def resolve(self: RecipeT, dataset: Dataset, from_mnist: bool) -> RecipeT:
         """A copy with a value for each AUTO setting. See `DataSource` for `from_mnist`."""
@@ -71,23 +87,15 @@ class BaseRecipe:
         epoch_steps = math.ceil(self.epochs * len(dataset.train) / images_per_step)
         return self.replace_auto(steps=max(self.min_steps, epoch_steps))
 
-    def find_unused_settings(self, is_oversampled: bool) -> Dict[str, str]:
+    def find_unused_settings(self, dataset: Dataset) -> Dict[str, str]:
         """The settings that have no effect in this resolved recipe, each with the reason."""
-        names = [] if self.optimizer == "adam" else ["adam_beta1", "adam_beta2"]
+        owners = {"adam_beta1": "adam", "adam_beta2": "adam", "momentum": "sgd"}
+        names = [name for name, optimizer in owners.items() if optimizer != self.optimizer]
         return dict.fromkeys(names, f"with --optimizer {self.optimizer}")
 
     def replace_auto(self: RecipeT, **values: Any) -> RecipeT:
         """A copy with `values` for those settings that are AUTO."""
         return replace(self, **{n: v for n, v in values.items() if getattr(self, n) == AUTO})
-
-    def get_learning_rate(self, progress: "tf.Tensor") -> "tf.Tensor":
-        """The scheduled learning rate when the fraction `progress` of the run is done."""
-        warmup = progress / self.warmup_fraction if self.warmup_fraction else 1.0
-        decay = (1 - progress) / self.decay_fraction if self.decay_fraction else 1.0
-        return self.learning_rate * tf.minimum(1.0, tf.minimum(warmup, decay))
-
-    def create_optimizer(self, learning_rate: "tf.Tensor") -> "tf.train.Optimizer":
-        return OPTIMIZERS[self.optimizer](learning_rate, self)
 
     def to_json(self) -> Settings:
         """The settings by flag name. Once resolved, `steps` is the only length."""

@@ -1,6 +1,6 @@
 """Rehearsal: keeps a fine-tuned run's former classes, by mixing in their examples."""
 
-from typing import Dict, Optional
+from typing import Dict
 
 import numpy as np
 
@@ -13,24 +13,25 @@ from harness.runs.directory import Run
 MIN_CLASS_SIZE = 100  # examples per retained class. Fewer would be memorized
 
 
-def select_retained_examples(
-    source: Run, dataset: Dataset, keep_classes: Optional[bool]
-) -> Dict[str, np.ndarray]:
-    """Images and class names from the data of `source`, for its classes that `dataset` lacks.
-
-    By default they are kept only if `dataset` has a subset of its classes, with images of its kind.
-    """
-    missing = [name for name in source.config.class_names if name not in dataset.class_names]
+def has_subset_of_classes(dataset: Dataset, source: Run) -> bool:
+    """Whether each class of `dataset` is one of `source`, with the same kind of images."""
     is_same_kind = dataset.preprocessing.kind == source.config.preprocessing.kind
-    if keep_classes is None:
-        keep_classes = is_same_kind and set(dataset.class_names) <= set(source.config.class_names)
+    return is_same_kind and set(dataset.class_names) <= set(source.config.class_names)
+
+
+def select_retained_examples(
+    source: Run, dataset: Dataset, keep_classes: bool
+) -> Dict[str, np.ndarray]:
+    """Images and class names from the data of `source`, for its classes that `dataset` lacks."""
+    kind = source.config.preprocessing.kind
+    if keep_classes and dataset.preprocessing.kind != kind:
+        raise UserError(f"--keep-classes needs --pictures {kind}")
+    missing = [name for name in source.config.class_names if name not in dataset.class_names]
     if not missing:
         return {}
     if not keep_classes:
         logger.warning(f"Dropping the classes {format_list(missing)}; --keep-classes keeps them")
         return {}
-    if not is_same_kind:
-        raise UserError(f"--keep-classes needs --pictures {source.config.preprocessing.kind}")
     try:
         source_dataset = load_run_dataset(source)
     except UserError as error:

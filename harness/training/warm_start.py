@@ -1,64 +1,62 @@
-"""A run's initial weights: random ones or, with `--init-from`, those of a finished run."""
-
-from __future__ import annotations
-
-from typing import Callable, List
+"""`--init-from`: the weights that a new run takes from another."""
 
 import numpy as np
 
 from harness.errors import format_list
 from harness.logs import logger
-from harness.runs.checkpoints import Checkpoints, Shapes, Weights, assign_weights
-from harness.runs.directory import Run
+from harness.preprocessing.config import ImageShape
+from harness.runs.checkpoints import Shapes, Weights
+from harness.runs.config import Config
+from harness.runs.directory import Run, State
 from harness.tensorflow import tf
+from harness.training.initial_weights import get_variables
+from harness.training.network import Network
+from harness.training.recipe import BaseRecipe
 
 
 def load_pretrained_weights(
-    source: Run, build: Callable[[int], object], class_names: List[str]
+    source: Run, network: Network, recipe: BaseRecipe, config: Config
 ) -> Weights:
-    """The weights of `source`, with classes matched by name and NaN for each new class.
+    """The weights of `source` for the new run `config`, with NaN for each new class.
 
-    `build(class_count)` builds the new run's model. A variable whose shape differs is left out.
+    Classes match by name, between images of the same kind. A variable whose shape differs is left
+    out.
     """
+    class_names = config.class_names
     source_names = source.config.class_names
-    shapes = _get_variable_shapes(build, len(class_names))
-    larger_shapes = _get_variable_shapes(build, len(class_names) + 1)
+    is_same_kind = source.config.preprocessing.kind == config.preprocessing.kind
+    source_indices = {name: index for index, name in enumerate(source_names) if is_same_kind}
+    image_shape = config.preprocessing.image_shape
+    shapes = _get_variable_shapes(network, recipe, len(class_names), image_shape)
+    larger_shapes = _get_variable_shapes(network, recipe, len(class_names) + 1, image_shape)
+
+    _, saved = source.checkpoints.read(shapes)
+    if source.state == State.TRAINING:
+        with network.trained_class(source) as trained:
+            saved.update({name: trained.weights[name] for name in shapes.keys() & trained.weights})
     weights = {}
-    for name, value in Checkpoints(source.path).read(shapes).items():
+    for name, value in saved.items():
+        if value.ndim != len(shapes[name]):
+            continue
         # An axis that grows with the class count ends with one entry per class.
         for axis in np.flatnonzero(np.not_equal(shapes[name], larger_shapes[name])):
-            offset = value.shape[axis] - len(source_names)
-            indices = [
-                offset + source_names.index(class_name) if class_name in source_names else -1
-                for class_name in class_names
-            ]
+            offset = max(0, value.shape[axis] - len(source_names))
+            indices = [source_indices.get(name, len(source_names)) + offset for name in class_names]
             padded = np.concatenate([value, np.full_like(value.take([0], axis), np.nan)], axis)
-            value = padded.take([*range(offset), *indices], axis)
+            value = padded.take([*range(offset), *indices], axis, mode="clip")
         if list(value.shape) == shapes[name]:
             weights[name] = value
 
-    new_parts = [f"class {name}" for name in class_names if name not in source_names]
+    new_parts = [f"class {name}" for name in class_names if name not in source_indices]
     new_parts += dict.fromkeys(name.partition("/")[0] for name in shapes if name not in weights)
     note = f", with random initial weights for {format_list(new_parts)}" if new_parts else ""
     logger.info(f"Fine-tuning {source}{note}")
     return weights
 
 
-def initialize_variables(session: tf.Session, scales: Weights, pretrained: Weights) -> None:
-    """Runs the initializers, and then applies `pretrained` or else `scales`, by variable name."""
-    # The local variables are those of any metric from tf.metrics.
-    session.run([tf.global_variables_initializer(), tf.local_variables_initializer()])
-    names = {*scales, *pretrained}
-    weights = session.run({v.op.name: v for v in tf.global_variables() if v.op.name in names})
-    for name, value in weights.items():
-        if name in pretrained:
-            weights[name] = np.where(np.isnan(pretrained[name]), value, pretrained[name])
-        else:
-            weights[name] = scales[name] * value
-    assign_weights(session, weights)
-
-
-def _get_variable_shapes(build: Callable[[int], object], class_count: int) -> Shapes:
+def _get_variable_shapes(
+    network: Network, recipe: BaseRecipe, class_count: int, image_shape: ImageShape
+) -> Shapes:
     with tf.Graph().as_default():
-        build(class_count)
-        return {variable.op.name: variable.shape.as_list() for variable in tf.global_variables()}
+        network.build_signature(recipe, class_count, image_shape)
+        return {name: variable.shape.as_list() for name, variable in get_variables().items()}

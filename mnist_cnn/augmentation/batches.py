@@ -16,11 +16,10 @@ from mnist_cnn.recipes import Recipe
 Batch = Tuple["tf.Tensor", "tf.Tensor"]  # images in [0, 1], and their targets `[N, classes]`
 
 MAX_POOL_SIZE = 5000  # synthetic images of each kind, generated once per run
-AFFINE_STREAM, DIGIT_STREAM, OUTLIER_STREAM = 1, 3, 4  # see `InputPipeline.get_seed`
 
 
 def augment_batch(recipe: Recipe, inputs: InputPipeline) -> Batch:
-    """Images `[N, 784]` and their targets. The real images come first."""
+    """Flattened images and their targets. The real images come first."""
     batches = [(inputs.images, inputs.y)]
     if recipe.synthetic_digit_ratio:
         batches.append(sample_synthetic_digits(recipe, inputs))
@@ -33,8 +32,10 @@ def augment_batch(recipe: Recipe, inputs: InputPipeline) -> Batch:
         with tf.name_scope("affine"):
             decay = tf.minimum(1.0, (1 - inputs.progress) / (recipe.affine_decay_fraction or 1e-9))
             strength = recipe.affine_strength * decay
-            images = apply_random_affine(images, strength, inputs.get_seed(AFFINE_STREAM))
-    return tf.reshape(images, [-1, 784]), y
+            images = apply_random_affine(
+                images, strength, inputs.get_seed("affine"), recipe.reflect_borders
+            )
+    return tf.reshape(images, [-1, np.prod(inputs.image_shape)]), y
 
 
 def sample_synthetic_digits(recipe: Recipe, inputs: InputPipeline) -> Batch:
@@ -42,7 +43,7 @@ def sample_synthetic_digits(recipe: Recipe, inputs: InputPipeline) -> Batch:
     count = math.ceil(recipe.synthetic_digit_ratio * recipe.batch_size)
     pool_size = min(MAX_POOL_SIZE, count * recipe.steps)
     pool, labels = synthetic.synthesize_digits(pool_size, np.random.RandomState(0))
-    images, indices = _sample_pool(pool, count, inputs.get_seed(DIGIT_STREAM))
+    images, indices = _sample_pool(pool, count, inputs.get_seed("synthetic_digits"))
     return images, tf.one_hot(tf.gather(labels, indices), 10)
 
 
@@ -51,10 +52,10 @@ def sample_outliers(recipe: Recipe, inputs: InputPipeline) -> Batch:
     count = math.ceil(recipe.outlier_ratio * recipe.batch_size)
     pool_size = min(MAX_POOL_SIZE, count * recipe.steps)
     pool = synthetic.synthesize_outliers(pool_size, np.random.RandomState(0))
-    images, _ = _sample_pool(pool, count, inputs.get_seed(OUTLIER_STREAM))
+    images, _ = _sample_pool(pool, count, inputs.get_seed("outliers"))
     return images, tf.fill([count, inputs.class_count], 1 / inputs.class_count)
 
 
 def _sample_pool(pool: np.ndarray, count: int, seed: tf.Tensor) -> Tuple[tf.Tensor, tf.Tensor]:
     indices = tf.random.stateless_uniform([count], seed, 0, len(pool), tf.int32)
-    return tf.cast(tf.gather(pool, indices), tf.float32) / 255, indices
+    return tf.cast(tf.gather(pool[..., None], indices), tf.float32) / 255, indices

@@ -1,37 +1,38 @@
-import numpy as np
+from unittest.mock import Mock
 
+import numpy as np
+import pytest
+
+import train_dcgan
+from dcgan import metrics, quality
 from dcgan.ema import GeneratorEma
-from dcgan.model import Z_DIM, generator
+from dcgan.inference import sample_latents
 from dcgan.recipes import Recipe
+from harness.runs.datasets import load_run_dataset
 from harness.tensorflow import tf
 from harness.training.input_pipeline import InputPipeline
-from tests.support import sample_normal
 
 
-def create_ema(session, mnist, ema_fraction, steps):
-    generator(tf.zeros([2, Z_DIM]), tf.eye(2, 10))
-    recipe = Recipe(steps=steps, ema_fraction=ema_fraction)
-    ema = GeneratorEma(recipe, InputPipeline(mnist.train.sample(200), recipe, seed=0))
+def test_update_has_the_recipes_time_constant(session, mnist):
+    weight = tf.Variable([2.0], name="g_weight", use_resource=True)
+    recipe = Recipe(steps=1000, ema_fraction=0.1)
+    run = Mock(recipe=recipe, graph=Mock(optimized=tf.GraphDef()))
+    ema = GeneratorEma(run, InputPipeline(mnist.train.sample(200), recipe, seed=0))
     session.run(tf.global_variables_initializer())
-    return ema
-
-
-def test_copy_to_generator_applies_ema_and_recalibrates_batch_norm(session, mnist, monkeypatch):
-    monkeypatch.setattr("dcgan.ema.RECALIBRATION_BATCH_COUNT", 12)
-    ema = create_ema(session, mnist, 0.1, steps=1000)
-    (beta,) = tf.global_variables("g_bn1/beta")
     ema.update(session, 0)
-    beta.load(np.ones(beta.shape), session)
+    weight.load([3], session)
     ema.update(session, 400)  # ten steps, with a time constant of forty
     ema.update(session, 401)  # is not due
-    ema.copy_to_generator(session)
-    np.testing.assert_allclose(session.run(beta), 0.25)
-    (variance,) = session.run(tf.global_variables("g_bn1/moving_variance"))
-    np.testing.assert_allclose(variance, 0.9**12, atol=0.03)  # from 1, towards about 0.01
+    assert session.run(tf.global_variables("average/g_weight")) == [2.25]
 
 
-def test_sample_leaves_variables_unchanged(session, mnist):
-    ema = create_ema(session, mnist, 0, steps=1)
-    before = session.run(tf.global_variables())
-    assert ema.sample(sample_normal(10, Z_DIM), np.eye(10)).std() > 10
-    np.testing.assert_equal(session.run(tf.global_variables()), before)
+@pytest.mark.parametrize("ema_fraction", [0, 1])
+def test_logged_distance_is_the_saved_generators(tmp_path, small_set, tiny_models, ema_fraction):
+    generator = train_dcgan.train(data=small_set, steps=30, ema_fraction=ema_fraction, out=tmp_path)
+    real = load_run_dataset(generator.run).train.sample(300)
+    count = len(real) // 2
+    z = sample_latents(np.random.RandomState(0), count, 100)
+    samples = generator.generate(z, np.eye(10)[real.labels[:count]])
+    features = map(quality.build_feature_extractor((28, 28, 1)), [samples, real.images[count:]])
+    logged = generator.run.read_results()["quality"]["frechet_distance"]["generated"]
+    assert logged == pytest.approx(metrics.compute_frechet_distance(*features), rel=1e-3)

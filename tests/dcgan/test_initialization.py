@@ -8,7 +8,7 @@ from dcgan import model
 from dcgan.initialization import get_initial_scales
 from dcgan.recipes import RECIPES, Recipe
 from harness.tensorflow import tf
-from harness.training.warm_start import initialize_variables
+from harness.training.initial_weights import initialize_variables
 from tests import models
 from tests.support import sample_normal
 
@@ -17,13 +17,15 @@ def compute_ratios(session, recipe, pretrained=None):
     """For each variable whose initial value `recipe` scales, the factor for each element."""
     variables = {variable.op.name: variable for variable in tf.global_variables()}
     before = initialize_in_new_session(variables, {}, {})
-    after = initialize_in_new_session(variables, get_initial_scales(recipe), pretrained or {})
+    after = initialize_in_new_session(
+        variables, get_initial_scales(recipe, (28, 28, 1)), pretrained or {}
+    )
     return {k: after[k] / (old + 1e-30) for k, old in before.items() if (after[k] != old).any()}
 
 
 def initialize_in_new_session(fetches, scales, pretrained):
-    with tf.Session() as session:  # it restarts the seeded random ops
-        initialize_variables(session, scales, pretrained)
+    with tf.Session() as session:
+        initialize_variables(session, 0, scales, pretrained)
         return session.run(fetches)
 
 
@@ -34,7 +36,7 @@ def test_init_scale_leaves_outputs_unchanged(session):
     outputs += tf.trainable_variables("g_fully_connected2/weights")
     *before, _ = initialize_in_new_session(outputs, {}, {})
     *after, weights = initialize_in_new_session(
-        outputs, get_initial_scales(Recipe(init_scale=4)), {}
+        outputs, get_initial_scales(Recipe(init_scale=4), (28, 28, 1)), {}
     )
     for actual, expected in zip(after, before):
         np.testing.assert_allclose(actual, expected, atol=0.01)  # batch norm's epsilon
@@ -61,18 +63,25 @@ def test_pretrained_weights_are_not_scaled(session):
     model.discriminator(tf.zeros([2, 28, 28, 1]), tf.eye(2, 3))
     (weights,) = tf.trainable_variables("d_conv2d2/weights")
     pretrained = {weights.op.name: np.ones(weights.shape)}
-    scales = get_initial_scales(Recipe(init_scale=4))
+    scales = get_initial_scales(Recipe(init_scale=4), (28, 28, 1))
     assert (initialize_in_new_session(weights, scales, pretrained) == 1).all()
 
 
-def test_missing_layers_are_skipped(session):
+def test_missing_layer_gets_a_warning(capsys, session):
     models.discriminator(tf.zeros([2, 28, 28, 1]), tf.eye(2, 3))
-    assert not compute_ratios(session, Recipe(init_scale=4, image_channel_init_scale=10))
+    assert not compute_ratios(session, Recipe(image_channel_init_scale=10))
+    assert "names d_conv2d1, which is not in the model" in capsys.readouterr().err
 
 
-def test_init_scale_applies_only_to_named_layers(session):
+def test_init_scale_applies_to_every_hidden_layer(session):
     h = ops.conv2d(tf.zeros([2, 28, 28, 1]), 4, name="d_conv2d1")
-    h = tf.nn.conv2d(h, tf.get_variable("d_added/kernel", [3, 3, 4, 4]), 1, "SAME")
-    h = ops.conv2d(ops.batch_norm_layer(h, name="d_added_bn"), 4, name="d_conv2d2")
-    ops.batch_norm_layer(h, name="d_bn2")
-    assert list(compute_ratios(session, Recipe(init_scale=4))) == ["d_conv2d2/weights"]
+    h = ops.conv2d(ops.conv2d(h, 4, name="d_added"), 4, name="d_conv2d2")
+    ops.fully_connected(tf.reshape(h, [2, 64]), 1, "d_result_withouts_sigmoid")
+    scaled = compute_ratios(session, Recipe(init_scale=4))
+    assert list(scaled) == ["d_added/weights", "d_conv2d2/weights"]
+
+
+def test_image_channel_init_scale_covers_each_color(session):
+    model.discriminator(tf.zeros([2, 8, 8, 3]), tf.eye(2))
+    scales = get_initial_scales(Recipe(image_channel_init_scale=5), (8, 8, 3))
+    assert scales["d_conv2d1/weights"].ravel().tolist() == [5, 5, 5, 1, 1]

@@ -9,7 +9,7 @@ from tests.graphs import read_weights
 
 
 def test_random_features_rank_real_blurred_and_repeated_images(mnist):
-    extract_features = quality.build_feature_extractor()
+    extract_features = quality.build_feature_extractor((28, 28, 1))
     reference = extract_features(mnist.train.images[:1000])
     real = mnist.train.images[1000:1500]
     candidates = [real, ndimage.gaussian_filter(real, (0, 1, 1)), np.resize(real[:20], real.shape)]

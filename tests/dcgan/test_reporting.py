@@ -2,7 +2,7 @@ from unittest.mock import Mock
 
 import pytest
 
-from dcgan.reporting import describe_trend, diagnose_failures, should_save_grid
+from dcgan.reporting import describe_trend, diagnose_failures, is_grid_due
 
 
 def make_quality(distance, agreement):
@@ -33,14 +33,8 @@ def test_describe_trend_compares_the_last_distance_with_the_lowest(last, expecte
 
 
 def list_grid_steps(step_count, **runtime):
-    run = Mock()
-    run.stored_run.config.runtime = runtime
-    run.recipe.steps = step_count
-    steps = []
-    for step in range(step_count + 1):
-        run.step = step
-        steps += [step] * should_save_grid(run)
-    return steps
+    run = Mock(steps=step_count, config=Mock(runtime=runtime))
+    return [step for step in range(step_count + 1) if is_grid_due(run, step)]
 
 
 def test_grids_are_more_frequent_early_unless_sample_every_is_given():

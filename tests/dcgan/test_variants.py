@@ -1,20 +1,23 @@
 """The textbook variants and unfinished runs, through every command."""
 
 import json
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import dcgan
+import ops
 import train_cnn
 import train_dcgan
+from dcgan import figures
 from dcgan.__main__ import main
 from harness.errors import UserError
 from harness.tensorflow import tf
 from tests import models
 from tests.graphs import read_weights, run_saved_model, stop_after_step
-from tests.support import capture_error, capture_output, read_grayscale_png, save_image
+from tests.support import capture_error, capture_output, read_grayscale_png, save_image, save_npz
 
 
 @pytest.fixture(scope="module")
@@ -68,7 +71,7 @@ def test_generator_outside_its_declared_range_is_rejected(capsys, monkeypatch, t
 
 @pytest.mark.parametrize(
     ("script", "optimizer", "slot_count"),
-    [(train_cnn, "sgd", 0), (train_cnn, "rmsprop", 6), (train_dcgan, "rmsprop", 16)],
+    [(train_cnn, "sgd", 3), (train_cnn, "rmsprop", 6), (train_dcgan, "rmsprop", 16)],
 )
 def test_optimizer_flag_selects_the_optimizer(
     monkeypatch, tmp_path, small_set, tiny_models, script, optimizer, slot_count
@@ -77,7 +80,10 @@ def test_optimizer_flag_selects_the_optimizer(
     with pytest.raises(KeyboardInterrupt):
         script.train(data=small_set, steps=2, optimizer=optimizer, out=tmp_path)
     names = "".join(read_weights(tmp_path))
-    assert (names.count("RMSProp"), names.count("Adam")) == (slot_count, 0)
+    assert (names.count("Momentum" if optimizer == "sgd" else "RMSProp"), names.count("Adam")) == (
+        slot_count,
+        0,
+    )
 
 
 def test_stopped_run_loads_its_ema_with_recalibrated_batch_norm(
@@ -111,15 +117,16 @@ def test_evaluate_stores_scores_by_the_most_accurate_classifier(
     capsys, monkeypatch, tmp_path, small_set, tiny_models
 ):
     monkeypatch.chdir(tmp_path)
-    for steps in (40, 15):
+    for steps in (100, 25):
         train_cnn.train(data=small_set, steps=steps)
     train_dcgan.train(data=small_set, steps=1)
     assert "by classifier cnn-1#" in capture_output(capsys, main, "evaluate", "--count", 20)
     capture_output(capsys, main, "evaluate", "--count", 20, "--classifier", "runs/cnn-2")
-    assert len(json.loads((tmp_path / "runs/dcgan-1/evaluation.json").read_text())) == 2
+    capture_output(capsys, main, "evaluate", "--count", 20, "--checkpoint", "best")
+    assert len(json.loads((tmp_path / "runs/dcgan-1/evaluation.json").read_text())) == 3
     table = capture_output(capsys, main, "compare", "--csv", "table.csv")
-    assert table.count("Evaluated by classifier") == 2
-    assert (tmp_path / "table.csv").read_text().count("recall, by classifier") == 4
+    assert table.count("Evaluated by classifier") == 3
+    assert (tmp_path / "table.csv").read_text().count("recall, by classifier") == 9
 
 
 def test_annotated_sample_is_png_or_pdf_and_replaces_itself(capsys, tmp_path, generator):
@@ -146,3 +153,72 @@ def test_summary_prints_layers_and_writes_nothing(capsys, tmp_path, small_set, s
     printed = capture_output(capsys, script.main, *flags).splitlines()
     assert set(lines) <= {" ".join(line.split()) for line in printed}
     assert not (tmp_path / "run").exists()
+
+
+def test_labels_have_no_effect_on_an_unconditional_run(tmp_path, mnist, tiny_models):
+    images = mnist.train.images[:100]
+    for name, labels in [("balanced", [0, 1] * 50), ("imbalanced", [0] * 97 + [1] * 3)]:
+        arrays = {"x_train": images, "y_train": labels, "x_test": images[:2], "y_test": [0, 1]}
+        data = save_npz(tmp_path / f"{name}.npz", **arrays)
+        train_dcgan.train(data=data, unconditional=True, steps=2, out=tmp_path / name)
+    np.testing.assert_equal(
+        read_weights(tmp_path / "balanced"), read_weights(tmp_path / "imbalanced")
+    )
+
+
+def test_range_check_tolerates_rounding(monkeypatch, tmp_path, small_set, no_plots):
+    models.patch_models(monkeypatch, generator={"activation": lambda h: tf.sigmoid(99 * h) + 2e-7})
+    assert train_dcgan.train(data=small_set, steps=1, out=tmp_path).run.finished
+
+
+def test_metric_may_be_named_like_a_real_score(monkeypatch, tmp_path, small_set, tiny_models):
+    def add_metric(*arguments):
+        train_op, metrics = build_train_op(*arguments)
+        return train_op, {**metrics, "real_d_loss": metrics["d_loss"] / 2}
+
+    build_train_op = train_dcgan.build_train_op
+    monkeypatch.setattr(train_dcgan, "build_train_op", add_metric)
+    results = train_dcgan.train(data=small_set, steps=1, out=tmp_path).run.read_results()
+    assert "real_d_loss" in results["last_metrics"] and results["quality"] == {}
+
+
+def test_evaluate_rejects_one_sample_and_a_classifier_at_chance(
+    monkeypatch, tmp_path, small_set, unconditional, classifier, no_plots
+):
+    with pytest.raises(UserError, match="count is 1; expected at least 2"):
+        dcgan.evaluate(unconditional, classifier, count=1)
+    models.patch_models(monkeypatch, deepnn={"after": lambda h: 0 * h})
+    constant = train_cnn.train(data=small_set, steps=1, out=tmp_path)
+    with pytest.raises(UserError, match="is near chance"):
+        dcgan.evaluate(unconditional, constant)
+
+
+def test_evaluate_flattens_feature_maps(monkeypatch, tmp_path, small_set, unconditional, no_plots):
+    def build_without_hidden_dense_layer(x, classes, **_):
+        h = tf.nn.avg_pool(tf.reshape(x, [-1, 28, 28, 1]), 2, 2, "SAME")
+        return ops.fully_connected(tf.reshape(h, [-1, 196]), classes), None
+
+    monkeypatch.setattr(train_cnn, "deepnn", build_without_hidden_dense_layer)
+    classifier = train_cnn.train(data=small_set, steps=100, lr=0.03, out=tmp_path)
+    distances = dcgan.evaluate(unconditional, classifier, count=100)["frechet_distance"]
+    assert distances["generated"] > distances["real"] > 0
+
+
+def test_annotated_sample_takes_the_moved_data(capsys, monkeypatch, tmp_path, mnist, tiny_models):
+    save_grid = Mock()
+    monkeypatch.chdir(tmp_path)
+    train_dcgan.train(data=save_npz(tmp_path / "a.npz", images=mnist.train.images[:20]), steps=1)
+    (tmp_path / "a.npz").rename("b.npz")
+    arguments = ["sample", "--annotate", "--out", "a.png"]
+    assert "--data" in capture_error(capsys, main, *arguments)
+    monkeypatch.setattr("dcgan.figures.save_annotated_grid", save_grid)
+    capture_output(capsys, main, *arguments, "--data", "b.npz")
+    assert len(save_grid.call_args[0][3]) == 18
+
+
+def test_annotated_grid_has_other_real_images_in_each_row_of_a_class(monkeypatch, tmp_path, mnist):
+    make_grid = Mock(wraps=figures.make_grid)
+    monkeypatch.setattr(figures, "make_grid", make_grid)
+    samples = np.zeros((3, 4, 28, 28), np.uint8)
+    figures.save_annotated_grid(tmp_path / "a.png", samples, ["7"] * 3, mnist.train, 0)
+    assert len(np.unique(make_grid.call_args[0][0], axis=0)) == 12

@@ -50,10 +50,15 @@ def test_deepnn_matches_numpy_reference(session):
 
 
 def test_seeded_dropout_repeats_and_keeps_the_mean(session):
-    first, again, other = (
-        session.run(model.dropout(tf.ones([10_000]), 0.8, [0, step])) for step in (1, 1, 2)
-    )
+    seed = tf.placeholder(tf.int64, [2])
+    output = model.dropout(tf.ones([10_000]), 0.8, seed)
+    first, again, other = (session.run(output, {seed: [0, step]}) for step in (1, 1, 2))
     assert set(first) == {0, 1.25}
     assert first.mean() == pytest.approx(1, abs=0.02)
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+def test_two_dropout_layers_have_independent_masks(session):
+    first, second = session.run([model.dropout(tf.ones([10_000]), 0.5, [0, 1]) for _ in range(2)])
+    assert np.mean(first == second) == pytest.approx(0.5, abs=0.03)

@@ -12,6 +12,7 @@ import mnist_cnn
 import train_cnn
 import train_dcgan
 from harness.errors import UserError
+from harness.runs.directory import read_run
 from tests import degradation, models
 from tests.graphs import read_weights, run_saved_model, stop_after_step
 from tests.harness.compat import legacy_runs
@@ -38,10 +39,11 @@ def test_finished_legacy_run_ignores_current_model_files(tmp_path, mnist, tiny_m
         assert classifier.evaluate()["count"] == 3
     else:
         generator = dcgan.load(run)
+        labels = generator.class_names[:2] or None
         with (
             nullcontext() if name[0] >= "3" else pytest.raises(UserError, match="no discriminator")
         ):
-            assert generator.discriminate(mnist.train.images[:2], [0, 1]).shape == (2,)
+            assert generator.discriminate(mnist.train.images[:2], labels).shape == (2,)
         rows = generator.sample()[0].mean(axis=1)
         np.testing.assert_allclose(rows, read_expected(run, "answers"), atol=0.2)
     assert (run / "config.json").read_text() == config
@@ -51,7 +53,10 @@ def test_finished_legacy_run_ignores_current_model_files(tmp_path, mnist, tiny_m
 def test_stopped_legacy_run_resumes(tmp_path, name):
     run = legacy_runs.rebuild_run(name, tmp_path, finished=False)
     config = (train_cnn if "cnn" in name else train_dcgan).train(out=run).run.config
-    assert json.loads((run / "config.json").read_text())["format"] == 6
+    assert json.loads((run / "config.json").read_text())["format"] == (
+        5 if "trained" in name else 6
+    )
+    assert read_run(run).finished
     assert config.settings["steps"] == 3
     if "dcgan-tuned" in name and name[0] < "4":  # its recipe has been removed
         assert (config.replaced_recipe["until"], config.settings["discriminator_updates"]) == (
@@ -63,6 +68,8 @@ def test_stopped_legacy_run_resumes(tmp_path, name):
     if "original" in name or name[0] >= "4":  # and it ends as it would have
         saved = read_weights(run)
         for variable, values in read_expected(run, "ending").items():
+            if "moving" in variable and "trained" not in name:  # it is recalibrated differently
+                continue
             np.testing.assert_allclose(saved[variable].ravel()[: len(values)], values, atol=2e-6)
 
 

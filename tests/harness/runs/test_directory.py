@@ -63,8 +63,8 @@ def test_default_run_is_the_newest_finished(tmp_path, run):
 
 
 def test_newer_format_is_rejected(run):
-    update_config(run, format=6)
-    with pytest.raises(UserError, match="format 6, and this release reads up to 5"):
+    update_config(run, format=7)
+    with pytest.raises(UserError, match="format 7, and this release reads up to 6"):
         mnist_cnn.load(run)
 
 
@@ -83,12 +83,18 @@ def test_corrupt_file_is_reported(run, name, cut_short):
 
 def test_missing_or_changed_data_is_rejected(tmp_path, run, mnist):
     update_config(
-        run, data={"path": str(tmp_path / "a.npz"), "fingerprint": "old", "from_mnist": False}
+        run,
+        data={
+            "path": str(tmp_path / "a.npz"),
+            "fingerprint": "old",
+            "test_fingerprint": "old",
+            "from_mnist": False,
+        },
     )
-    with pytest.raises(UserError, match="no longer exists; give --data"):
+    with pytest.raises(UserError, match="no longer exists; .*--data"):
         load_run_dataset(resolve_run(run, "cnn"))
     save_npz(tmp_path / "a.npz", images=mnist.train.images[:4], labels=np.arange(4) % 2)
-    with pytest.raises(UserError, match="has changed.*give --data"):
+    with pytest.raises(UserError, match="has changed.*--data"):
         load_run_dataset(resolve_run(run, "cnn"))
 
 
@@ -97,7 +103,7 @@ def test_failed_classifier_is_skipped(capsys, tmp_path, run, accuracy):
     failed = shutil.copytree(run, run.with_name("cnn-2"))
     (failed / "results.json").write_text(json.dumps({"steps": 1, "test_accuracy": accuracy}))
     with change_directory(tmp_path):
-        assert resolve_run(None, "cnn").path.name == "cnn-1"
+        assert mnist_cnn.load().run.path.name == "cnn-1"
         assert re.search(r"Using runs/cnn-1 .\d+ steps, 9\d\.\d\d%", capsys.readouterr().err)
         shutil.rmtree(run)
         assert resolve_run(None, "cnn").path.name == "cnn-2"

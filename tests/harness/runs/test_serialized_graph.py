@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-import dcgan.signature
 import mnist_cnn
 import train_cnn
+import train_dcgan
 from dcgan.recipes import Recipe
 from harness.errors import UserError
 from harness.runs.serialized_graph import SerializedGraph, serialize_graph
@@ -53,14 +53,14 @@ def test_resume_rejects_an_edited_model(
 
 
 def test_discriminator_edit_is_detected(monkeypatch, tiny_models):
-    stored = serialize_graph(lambda: dcgan.signature.build_signature(Recipe(), 10))
-    assert is_equivalent(
-        stored, serialize_graph(lambda: dcgan.signature.build_signature(Recipe(), 10))
-    )
+    def serialize_gan():
+        recipe = Recipe(discriminator_norm="batch")
+        return serialize_graph(lambda: train_dcgan.NETWORK.build_signature(recipe, 10, (28, 28, 1)))
+
+    stored = serialize_gan()
+    assert is_equivalent(stored, serialize_gan())
     models.patch_models(monkeypatch, discriminator={"leak": 0.5})
-    assert not is_equivalent(
-        stored, serialize_graph(lambda: dcgan.signature.build_signature(Recipe(), 10))
-    )
+    assert not is_equivalent(stored, serialize_gan())
 
 
 def test_resume_adds_no_graph_attribute(monkeypatch, tmp_path, small_set, tiny_models):

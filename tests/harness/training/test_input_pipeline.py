@@ -36,6 +36,18 @@ def test_get_seed_is_unique_per_seed_step_and_stream(session, mnist):
     runs = [InputPipeline(mnist.train, BaseRecipe(steps=2), seed) for seed in (0, 1)]
     draws = {
         session.run(tf.random.stateless_uniform([], run.get_seed(stream)), {run.step: step})
-        for run, stream, step in itertools.product(runs, (1, 2), (1, 2))
+        for run, stream, step in itertools.product(runs, "ab", (1, 2))
     }
     assert len(draws) == 8
+
+
+def test_horizontal_flip_mirrors_about_half_of_a_batch(session, mnist):
+    def get_images(horizontal_flip):
+        recipe = BaseRecipe(steps=1, batch_size=200, horizontal_flip=horizontal_flip)
+        inputs = InputPipeline(mnist.train, recipe, seed=0)
+        return session.run(inputs.images, inputs.get_feed_dict(1))
+
+    images, augmented = get_images(False), get_images(True)
+    is_mirrored = (augmented == images[:, :, ::-1]).all(axis=(1, 2, 3))
+    assert 0.35 < is_mirrored.mean() < 0.65
+    np.testing.assert_array_equal(augmented[~is_mirrored], images[~is_mirrored])

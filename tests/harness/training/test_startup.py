@@ -11,10 +11,10 @@ from harness import fast_ops
 from harness.errors import UserError
 from harness.logs import is_quiet
 from harness.tensorflow import tf
-from harness.training import training_run
+from harness.training import loop
+from harness.training.initial_weights import initialize_variables
 from harness.training.options import validate_options
-from harness.training.settings import resolve_settings
-from harness.training.warm_start import initialize_variables
+from harness.training.settings import override_recipe
 from tests.graphs import read_weights, stop_after_step
 from tests.support import capture_error
 
@@ -28,11 +28,11 @@ def stopped(monkeypatch, tmp_path, small_set, tiny_models):
 
 
 def test_resume_keeps_the_stored_recipe(monkeypatch, tmp_path, small_set, stopped):
-    calm = train_cnn.train(data=small_set, steps=3, out=tmp_path / "calm")
+    uninterrupted = train_cnn.train(data=small_set, steps=3, out=tmp_path / "uninterrupted")
     retuned = replace(train_cnn.RECIPES["tuned"], learning_rate=1, batch_size=9)
     monkeypatch.setitem(train_cnn.RECIPES, "tuned", retuned)
     train_cnn.train(data=small_set, steps=3, out=stopped)
-    np.testing.assert_equal(read_weights(stopped), read_weights(calm.run.path))
+    np.testing.assert_equal(read_weights(stopped), read_weights(uninterrupted.run.path))
 
 
 def test_resume_rejects_a_stored_setting_that_the_recipe_lacks(stopped):
@@ -70,10 +70,10 @@ def test_unknown_option_suggests_the_closest(capsys):
 @pytest.mark.parametrize("script", [train_cnn, train_dcgan])
 @pytest.mark.parametrize("plain_ops", [True, False])
 def test_plain_ops_disables_the_rewrites(monkeypatch, tmp_path, small_set, script, plain_ops):
-    def look_at_the_graph(session, *_):
+    def report_rewrites(session, *_):
         raise LookupError(any("/fast/" in op.name for op in session.graph.get_operations()))
 
-    monkeypatch.setattr(training_run, "initialize_variables", look_at_the_graph)
+    monkeypatch.setattr(loop, "initialize_variables", report_rewrites)
     with pytest.raises(LookupError, match=str(not plain_ops)):
         script.train(data=small_set, out=tmp_path, plain_ops=plain_ops)
 
@@ -96,6 +96,9 @@ def test_edited_recipe_is_rejected(monkeypatch, classifier):
         (train_cnn, {"optimizer": "sgd", "adam_beta1": 0.5}, "no effect with --optimizer sgd"),
         (train_cnn, {"affine_strength": 0, "affine_decay_fraction": 1}, "--affine-strength 0"),
         (train_cnn, {"logit_adjustment": 1}, "unless a class is oversampled"),
+        (train_cnn, {"momentum": 0.5}, "no effect with --optimizer adam"),
+        (train_cnn, {"validation_fraction": 0.001}, "too few images"),
+        (train_dcgan, {"unconditional": True, "repeat_rare_classes": True}, "with --unconditional"),
         (train_dcgan, {"unconditional": True, "wrong_labels": 1}, "needs a conditional model"),
     ],
 )
@@ -113,13 +116,12 @@ def test_initialization_override_is_rejected_if_every_weight_is_pretrained(tmp_p
 
 
 def test_explicit_value_overrides_auto(mnist):
-    options = validate_options(
-        {"max_translation": 5, "wrong_labels": "auto"}, "dcgan", train_dcgan.RECIPES
-    )
-    settings = resolve_settings(options, train_dcgan.RECIPES, mnist, from_mnist=True)
-    assert (settings["max_translation"], settings["wrong_labels"]) == (5, 1)
+    options = validate_options({"max_translation": 5, "wrong_labels": "auto"}, train_dcgan.NETWORK)
+    recipe = override_recipe("tuned", options, train_dcgan.RECIPES).resolve(mnist, from_mnist=True)
+    assert (recipe.max_translation, recipe.wrong_labels) == (5, 1)
     options = {"outlier_ratio": 1, "affine_strength": 5}
-    assert options.items() <= resolve_settings(options, train_cnn.RECIPES, mnist, False).items()
+    recipe = override_recipe("tuned", options, train_cnn.RECIPES).resolve(mnist, from_mnist=False)
+    assert options.items() <= recipe.to_json().items()
 
 
 def test_resume_keeps_plain_ops(monkeypatch, tmp_path, small_set, tiny_models):
@@ -128,7 +130,7 @@ def test_resume_keeps_plain_ops(monkeypatch, tmp_path, small_set, tiny_models):
         return initialize_variables(*arguments)
 
     switches = []
-    monkeypatch.setattr(training_run, "initialize_variables", record_switch)
+    monkeypatch.setattr(loop, "initialize_variables", record_switch)
     with monkeypatch.context() as patches, pytest.raises(KeyboardInterrupt):
         stop_after_step(patches, 1)
         train_cnn.train(data=small_set, steps=2, out=tmp_path, plain_ops=True)

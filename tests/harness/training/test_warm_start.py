@@ -3,8 +3,9 @@ import pytest
 
 import train_cnn
 import train_dcgan
+from harness.errors import UserError
 from harness.tensorflow import tf
-from harness.training.warm_start import initialize_variables
+from harness.training.initial_weights import initialize_variables
 from mnist_cnn.augmentation import synthetic
 from tests.graphs import read_weights, stop_after_step
 from tests.support import sample_normal, save_npz
@@ -14,9 +15,9 @@ pytestmark = pytest.mark.usefixtures("no_plots")
 
 def save_renamed_classes(tmp_path, mnist):
     """Sevens and threes under their names, and fours as a new class."""
-    chosen = np.flatnonzero(np.isin(mnist.train.labels[:600], [3, 4, 7]))
-    labels = [{3: "3", 4: "-x", 7: "7"}[label] for label in mnist.train.labels[chosen]]
-    return save_npz(tmp_path / "a.npz", images=mnist.train.images[chosen], labels=labels)
+    indices = np.flatnonzero(np.isin(mnist.train.labels[:600], [3, 4, 7]))
+    labels = [{3: "3", 4: "-x", 7: "7"}[label] for label in mnist.train.labels[indices]]
+    return save_npz(tmp_path / "a.npz", images=mnist.train.images[indices], labels=labels)
 
 
 def test_warm_start_matches_classifier_classes_by_name(tmp_path, mnist, classifier):
@@ -25,12 +26,12 @@ def test_warm_start_matches_classifier_classes_by_name(tmp_path, mnist, classifi
     data, out = save_renamed_classes(tmp_path, mnist), tmp_path / "run"
     new = train_cnn.train(init_from=source, data=data, out=out, steps=1, learning_rate=1e-12)
     assert (new.class_names, new.run.config.settings["recipe"]) == (["3", "7", "-x"], "fine-tune")
-    was, now = read_weights(source), read_weights(out)
-    np.testing.assert_allclose(now["conv2/Variable"], was["conv2/Variable"], atol=1e-8)
+    original, tuned = read_weights(source), read_weights(out)
+    np.testing.assert_allclose(tuned["conv2/Variable"], original["conv2/Variable"], atol=1e-8)
     np.testing.assert_allclose(
-        now["fc2/Variable"][:, :2], was["fc2/Variable"][:, [3, 7]], atol=1e-8
+        tuned["fc2/Variable"][:, :2], original["fc2/Variable"][:, [3, 7]], atol=1e-8
     )
-    assert now["fc2/Variable_1"][2] == np.float32(0.1)
+    assert tuned["fc2/Variable_1"][2] == np.float32(0.1)
     assert {file: file.stat().st_mtime_ns for file in source.rglob("*")} == before
 
 
@@ -42,9 +43,11 @@ def test_warm_start_keeps_generator_classes(tmp_path, mnist, generator):
     }
     new = train_dcgan.train(init_from=generator.run.path, steps=1, learning_rate=1e-12, **keywords)
     z = sample_normal(1, 100).clip(-1, 1)
-    was, three = generator.generate(z, np.eye(10)[[7]]), generator.generate(z, np.eye(10)[[3]])
-    now = new.generate(z, np.eye(3)[[1]]).astype(int)
-    assert np.abs(now - was).mean() < 0.3 * np.abs(now - three).mean()  # its statistics have moved
+    original, three = generator.generate(z, np.eye(10)[[7]]), generator.generate(z, np.eye(10)[[3]])
+    tuned = new.generate(z, np.eye(3)[[1]]).astype(int)
+    assert (
+        np.abs(tuned - original).mean() < 0.3 * np.abs(tuned - three).mean()
+    )  # its statistics have moved
 
 
 def test_fine_tuning_keeps_outliers_at_low_confidence(tmp_path, small_set, classifier):
@@ -59,7 +62,7 @@ def test_fine_tuning_keeps_outliers_at_low_confidence(tmp_path, small_set, class
 
 def test_local_variables_are_initialized(session):
     _, mean = tf.metrics.mean([1.0, 3.0])
-    initialize_variables(session, {}, {})
+    initialize_variables(session, 0, {}, {})
     assert session.run(mean) == 2
 
 
@@ -98,4 +101,59 @@ def test_fine_tuning_inherits_the_loss_and_the_model_options(
     capsys.readouterr()
     tuned = train_dcgan.train(init_from=tmp_path / "a", steps=1, out=tmp_path / "b")
     assert (tuned.run.config.settings["loss"], tuned.z_dim) == ("least-squares", 7)
-    assert "recipe: --steps 1 --z-dim 7 --loss least-squares\n" in capsys.readouterr().err
+    assert "recipe: --steps 1 --z-dim 7 --loss least-squares " in capsys.readouterr().err
+
+
+def test_fine_tuning_inherits_a_disabled_gradient_penalty(tmp_path, small_set, tiny_models):
+    options = {"steps": 1, "loss": "wasserstein", "gradient_penalty": 0}
+    train_dcgan.train(data=small_set, out=tmp_path / "a", **options)
+    tuned = train_dcgan.train(init_from=tmp_path / "a", steps=1, out=tmp_path / "b")
+    assert tuned.run.config.settings["gradient_penalty"] == 0
+
+
+@pytest.mark.parametrize("unconditional", [False, True])
+def test_fine_tuning_rejects_adding_or_removing_labels(
+    tmp_path, small_set, tiny_models, unconditional
+):
+    train_dcgan.train(data=small_set, steps=1, unconditional=unconditional, out=tmp_path / "a")
+    with pytest.raises(UserError, match="the weights of .* need --(no-)?unconditional"):
+        train_dcgan.train(init_from=tmp_path / "a", unconditional=not unconditional)
+
+
+def test_fine_tuning_a_stopped_gan_starts_from_its_loaded_weights(
+    monkeypatch, tmp_path, small_set, tiny_models
+):
+    with monkeypatch.context() as patches, pytest.raises(KeyboardInterrupt):
+        stop_after_step(patches, 15)
+        train_dcgan.train(data=small_set, steps=19, ema_fraction=1, out=tmp_path / "a")
+    tuned = train_dcgan.train(init_from=tmp_path / "a", steps=1, lr=1e-12, out=tmp_path / "b")
+    expected = read_weights(tmp_path / "a")["average/g_first/weights"]
+    np.testing.assert_allclose(tuned.weights["g_first/weights"], expected, atol=1e-7)
+
+
+def test_classes_do_not_match_between_kinds_of_images(tmp_path, small_set, tiny_models):
+    train_cnn.train(data=small_set, steps=5, out=tmp_path / "a")
+    options = {"pictures": "plain", "steps": 1, "lr": 1e-12, "out": tmp_path / "b"}
+    tuned = train_cnn.train(init_from=tmp_path / "a", **options)
+    source = read_weights(tmp_path / "a")
+    np.testing.assert_allclose(
+        tuned.weights["hidden/Variable"], source["hidden/Variable"], atol=1e-7
+    )
+    assert (source["last/Variable_1"] != np.float32(0.1)).all()
+    np.testing.assert_allclose(tuned.weights["last/Variable_1"], 0.1, atol=1e-7)
+
+
+def test_existing_run_rejects_another_source_or_other_classes(
+    tmp_path, mnist, small_set, tiny_models
+):
+    for seed in (0, 1):
+        train_cnn.train(data=small_set, steps=1, seed=seed, out=tmp_path / f"{seed}/source")
+    data = save_npz(tmp_path / "a.npz", images=mnist.train.images[:20], labels=[1, 7] * 10)
+    out = tmp_path / "run"
+    train_cnn.train(init_from=tmp_path / "0/source", data=data, steps=1, out=out)
+    with pytest.raises(UserError, match="--keep-classes True, not False"):
+        train_cnn.train(keep_classes=False, out=out)
+    with pytest.raises(UserError, match="is a run with --init-from"):
+        train_cnn.train(init_from=tmp_path / "1/source", out=out)
+    (tmp_path / "0/source").rename(tmp_path / "moved")
+    assert train_cnn.train(init_from=tmp_path / "moved", keep_classes=True, out=out).run.finished

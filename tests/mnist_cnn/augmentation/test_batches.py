@@ -13,7 +13,9 @@ def test_synthetic_digits_match_their_labels(session, mnist, classifier):
     recipe = Recipe(batch_size=100, steps=2, synthetic_digit_ratio=0.5)
     inputs = InputPipeline(mnist.train, recipe, seed=0)
     images, y = session.run(sample_synthetic_digits(recipe, inputs), {inputs.step: 1})
-    assert np.mean(classifier.predict(np.uint8(255 * images)).argmax(1) == y.argmax(1)) > 0.7
+    assert (
+        np.mean(classifier.predict(np.uint8(255 * images[..., 0])).argmax(1) == y.argmax(1)) > 0.7
+    )
 
 
 def run_batch(session, data, step=1, **settings):

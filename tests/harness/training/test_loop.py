@@ -14,10 +14,11 @@ import pytest
 
 import train_cnn
 import train_dcgan
+from dcgan.quality import MIN_RUN_STEPS
 from harness.filesystem import flush_to_disk
 from harness.runs import checkpoints
 from harness.tensorflow import tf
-from harness.training import training_run
+from harness.training import loop
 from tests import models
 from tests.graphs import read_weights
 from tests.support import capture_error, capture_output, change_directory
@@ -50,8 +51,21 @@ def interrupt_command(command, run, after_step, signal_number, while_running=lam
 
 @pytest.mark.parametrize("script", [train_cnn, train_dcgan], ids=["cnn", "dcgan"])
 def test_resumed_run_matches_uninterrupted_run(capsys, tmp_path, small_set, script):
-    flags = ["--data", str(small_set), "--steps", "20", "--batch-size", "8", "--seed", "3"]
-    uninterrupted, run, moved = tmp_path / "calm", tmp_path / "my run", tmp_path / "moved[1]"
+    flags = [
+        "--data",
+        str(small_set),
+        "--steps",
+        str(MIN_RUN_STEPS),
+        "--batch-size",
+        "8",
+        "--seed",
+        "3",
+    ]
+    uninterrupted, run, moved = (
+        tmp_path / "uninterrupted",
+        tmp_path / "my run",
+        tmp_path / "moved[1]",
+    )
     capture_output(capsys, script.main, *flags, "--out", uninterrupted)
 
     def is_in_use():
@@ -79,16 +93,17 @@ def inject_fault(monkeypatch, tmp_path, small_set, tiny_models):
     """Returns flags for a run that saves after each step, and calls `fault` in its third."""
 
     def install_fault(fault):
-        log_metrics = training_run.TrainingRun.log_metrics
+        log_metrics = loop.TrainingLoop.log_metrics
 
-        def log_with_fault(self, step, metrics):
+        def log_with_fault(self, metrics):
             if self.step == 3:
                 fault(metrics)
-            log_metrics(self, step, metrics)
+            log_metrics(self, metrics)
 
-        monkeypatch.setattr(training_run, "CHECKPOINT_INTERVAL_SECONDS", 0)
-        monkeypatch.setattr(training_run, "RETRY_DELAY_SECONDS", 0)
-        monkeypatch.setattr(training_run.TrainingRun, "log_metrics", log_with_fault)
+        monkeypatch.setattr(loop, "CHECKPOINT_INTERVAL_SECONDS", 0)
+        monkeypatch.setattr(loop, "MAX_SAVING_FRACTION", np.inf)
+        monkeypatch.setattr(loop, "RETRY_DELAY_SECONDS", 0)
+        monkeypatch.setattr(loop.TrainingLoop, "log_metrics", log_with_fault)
         return ["--data", small_set, "--steps", 4, "--out", tmp_path]
 
     return install_fault
