@@ -6,14 +6,14 @@ from typing import Any, List, Tuple
 
 import numpy as np
 from flask import Flask, abort, request
-from PIL import Image
 from scipy.special import expit
 
 from dcgan.inference import Generator, list_saved_grids, sample_latents
 from harness.errors import UserError
+from harness.imaging.decoding import read_bytes
 from harness.imaging.grids import make_grid
 from harness.web import server
-from harness.web.views import encode_data_url, render_layers
+from harness.web.views import decode_png, encode_data_url, render_layers
 
 DEFAULT_PORT = 8281
 GRID_SIZE = 10  # the number of columns, and the maximum number of rows on a page
@@ -38,6 +38,7 @@ def create_app(generator: Generator) -> Flask:
     one_hot = np.eye(row_count, len(class_names))
     is_score_probability = run.config.settings["loss"] in PROBABILISTIC_LOSSES
     saved_grids = list_saved_grids(run)
+    image_size, _, channels = run.config.preprocessing.image_shape
 
     def get_rows() -> List[int]:
         """The class index of each row on the requested `page`."""
@@ -119,13 +120,23 @@ def create_app(generator: Generator) -> Flask:
         path = saved_grids.get(step)
         if path is None or path.is_symlink() or not path.is_file():
             abort(404, f"The run has no saved grid for step {step}.")
-        with Image.open(path) as image:
-            pixels = np.asarray(image.convert("L"))
+        pixels = decode_png(read_bytes(path), channels, path)
+        row_width = GRID_SIZE * image_size
+        height, width = pixels.shape[:2]
         # With many classes, each pixel row of the file holds several class rows side by side.
-        blocks = pixels.reshape(len(pixels) // 28, 28, -1, 28 * GRID_SIZE)
-        row_images = blocks.swapaxes(1, 2).reshape(-1, 28, 28 * GRID_SIZE)
+        row_images = [
+            pixels[top : top + image_size, left : left + row_width]
+            for top in range(0, height, image_size)
+            for left in range(0, width, row_width)
+        ]
+        if height % image_size or width % row_width or len(row_images) < row_count:
+            raise UserError(
+                f"{path} is {width}×{height} pixels; "
+                f"expected {row_count} rows of {row_width}×{image_size}"
+            )
         rows = get_rows()
-        return {"rows": rows, "image": encode_data_url(np.concatenate(row_images[rows]))}
+        grid = np.concatenate([row_images[row] for row in rows])
+        return {"rows": rows, "image": encode_data_url(grid)}
 
     return app
 

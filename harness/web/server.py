@@ -40,7 +40,7 @@ def create_app(page_directory: Path, weights: dict, default_port: int) -> Flask:
             served under /shared.
         weights: The model's arrays, by name. They are hashed into the X-Run header, by which an
             open page detects that its port now serves another run or checkpoint.
-        default_port: The port that `serve_app` tries first if it is given none.
+        default_port: The port that `serve_app` tries first if `port` is None.
     """
     weight_bytes = b"".join(weights[name].tobytes() for name in sorted(weights))
     run_id = hashlib.sha256(weight_bytes).hexdigest()
@@ -72,6 +72,9 @@ def create_app(page_directory: Path, weights: dict, default_port: int) -> Flask:
 
     @app.errorhandler(HTTPException)
     def handle_http_error(error: Any) -> Tuple[dict, int]:
+        cause = getattr(error, "original_exception", None)  # a route's unhandled exception
+        if cause:
+            return {"error": f"{request.path} failed: {type(cause).__name__}: {cause}"}, error.code
         return {"error": error.description}, error.code
 
     return app
@@ -119,7 +122,7 @@ class LoopbackServer(ThreadedWSGIServer):
             TCPServer.server_bind(self)  # skips HTTPServer's DNS lookup, which can stall on macOS
         except OSError as error:
             raise UserError(
-                f"cannot use port {self.port} ({error.strerror}); give another --port"
+                f"cannot use port {self.port} ({error.strerror}); pass another --port"
             ) from None
 
 

@@ -1,4 +1,4 @@
-"""Encodes images and layer activations for a page."""
+"""Encodes images and layer activations for a page, and decodes PNG files."""
 
 import base64
 import io
@@ -8,6 +8,7 @@ from typing import Any, Dict, List
 import numpy as np
 from PIL import Image
 
+from harness.errors import UserError
 from harness.imaging.grids import make_grid
 
 MAX_SINGLE_ROW_TILES = 12
@@ -16,10 +17,24 @@ WHITE_QUANTILE = 0.998  # below 1, so that one outlier does not leave the other 
 
 
 def encode_data_url(pixels: np.ndarray) -> str:
-    """Encodes a uint8 image, `[height, width]` or `[height, width, 2]`, as a PNG data URL."""
+    """Encodes a uint8 image, `[height, width]` or with 2 or 3 channels, as a PNG data URL."""
     buffer = io.BytesIO()
     Image.fromarray(pixels).save(buffer, "PNG", compress_level=1)
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
+
+
+def decode_png(content: bytes, channels: int, name: object) -> np.ndarray:
+    """Returns uint8 `[height, width]`, or `[height, width, 3]` if `channels` is 3.
+
+    Raises:
+        UserError: `content` is not a complete PNG file. The message starts with `name`.
+    """
+    try:
+        with Image.open(io.BytesIO(content), formats=["PNG"]) as image:
+            return np.asarray(image.convert("RGB" if channels == 3 else "L"))
+    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+        cause = "no valid header" if isinstance(error, Image.UnidentifiedImageError) else error
+        raise UserError(f"{name} cannot be read as a PNG image ({cause})") from error
 
 
 def render_layers(layers: Dict[str, np.ndarray], descriptions: Dict[str, str]) -> List[Any]:

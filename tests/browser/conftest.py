@@ -42,7 +42,7 @@ class Browser(webdriver.Chrome):
         return wait.until(lambda _: condition())
 
     def wait_until_current(self):
-        """Waits until the layers are shown, and no part of the page is stale."""
+        """Waits until the layers are rendered, and no part of the page is stale."""
         script = "return document.querySelector('#layers img') && !document.querySelector('.stale')"
         self.wait_until(lambda: self.execute_script(script))
 

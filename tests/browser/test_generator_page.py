@@ -10,7 +10,7 @@ import train_dcgan
 from dcgan.explore import create_app
 from tests.browser.conftest import BackgroundServer
 from tests.harness.compat.legacy_runs import rebuild_run
-from tests.support import read_grayscale_png, save_npz
+from tests.support import read_grayscale_png, save_image, save_npz
 
 
 @pytest.fixture(scope="module")
@@ -123,6 +123,31 @@ def test_saved_grid_has_labels_and_stays_in_viewport(page, width):
     page.suspend_responses()
     slider.send_keys(Keys.RIGHT)
     assert page.wait_until(lambda: page.is_faded("#saved-grid"))
+
+
+@pytest.mark.parametrize(
+    ("corrupt_file", "cause"),
+    [
+        (lambda path: path.write_bytes(path.read_bytes()[:2000]), "truncated"),
+        (lambda path: path.write_bytes(b""), "no valid header"),
+        (lambda path: save_image(path, np.zeros((56, 280), np.uint8)), "is 280×56 pixels"),
+    ],
+)
+def test_corrupt_saved_grid_shows_error_until_another_step_loads(
+    page, generator, corrupt_file, cause
+):
+    path = generator.run.path / "samples" / "step_000050.png"
+    content = path.read_bytes()
+    try:
+        corrupt_file(path)
+        page.find("#step").send_keys(Keys.RIGHT)
+        assert page.wait_until(lambda: cause in page.find("#error").text)
+    finally:
+        path.write_bytes(content)
+    assert path.name in page.find("#error").text
+    page.back()
+    page.wait_until_current()
+    assert page.find("#error").text == ""
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@
 
 import { renderLayers } from "../shared/layers.js";
 import {
-  addDragListener, clamp, createElement, createUpdater, fetchJson, formatPercent, getElement, renderBars, showError,
+  addDragListener, clamp, createElement, createUpdater, fetchJson, fetchRun, formatPercent, getElement, renderBars,
 } from "../shared/shared.js";
 
 const MAX_LATENT_OFFSET = 3;
@@ -15,7 +15,7 @@ const NAVIGATION_KEY_PATTERN = /^(Arrow|Page|Home|End)/;
 const SLIDER_IDS = ["dx", "dy", "blend"];
 const SLIDER_DEFAULTS = { dx: 0, dy: 0, blend: 0 };
 
-const run = await fetchJson("run");
+const run = await fetchRun();
 const classNames = run.class_names; // empty for an unconditional run
 const gridSize = run.grid_size;
 const rowCount = classNames.length || gridSize; // over all pages
@@ -212,7 +212,6 @@ getElement("step").max = run.steps.length - 1;
 for (const id of SLIDER_IDS) getElement(id).oninput = ({ target }) => setState({ [id]: +target.value });
 for (const id of [...SLIDER_IDS, "step"]) getElement(id).onchange = () => commitState();
 getElement("step").oninput = ({ target }) => {
-  showError(""); // it may be about the previous step's file
   setState({ step: run.steps[target.value] });
   getElement("training").scrollIntoView({ block: "nearest" });
 };

@@ -72,10 +72,12 @@ function restartFadeDelay(ids) {
 
 /** Returns a function that runs the async `update` serially, so that a late response never replaces a newer one.
  *  Calls made while it runs are coalesced into one, and after a ConnectionError it is retried.
- *  The elements with `ids` are stale until it succeeds with no call pending. It returns false to discard a response. */
+ *  The elements with `ids` are stale until it succeeds with no call pending. It returns false to discard a response.
+ *  Its error stays in the error bar until it succeeds. */
 export function createUpdater(ids, update) {
   let isRunning = false;
   let isPending = false;
+  let errorMessage = null;
   return async () => {
     isPending = true;
     markStale(ids);
@@ -87,8 +89,11 @@ export function createUpdater(ids, update) {
         const isDiscarded = (await update()) === false;
         if (!isDiscarded) markStale(ids, isPending);
         restartFadeDelay(ids); // during a drag, another call is always pending
+        if (getElement("error").textContent === errorMessage) showError("");
+        errorMessage = null;
       } catch (error) {
-        showError(error.message);
+        errorMessage = error.message;
+        showError(errorMessage);
         if (error instanceof ConnectionError) {
           isPending = true;
           await new Promise((resolve) => setTimeout(resolve, RETRY_INTERVAL_MS));
@@ -97,6 +102,11 @@ export function createUpdater(ids, update) {
     }
     isRunning = false;
   };
+}
+
+/** Resolves to the response of /run. Until then the page is stale, and errors are handled as for any other request. */
+export function fetchRun() {
+  return new Promise((resolve) => createUpdater(["main"], async () => resolve(await fetchJson("run")))());
 }
 
 /** Draws a bar chart in the element `id`.

@@ -2,7 +2,8 @@
 
 import { renderLayers } from "../shared/layers.js";
 import {
-  createElement, createUpdater, fetchJson, formatPercent, getElement, markStale, renderBars, showError, showStatus,
+  createElement, createUpdater, fetchJson, fetchRun, formatPercent, getElement, markStale, renderBars, showError,
+  showStatus,
 } from "../shared/shared.js";
 import { createPad } from "./pad.js";
 
@@ -10,7 +11,7 @@ const MAX_UNSORTED_CLASSES = 12; // with more classes, the bars are sorted by pr
 const MAX_LARGE_TEXT_LENGTH = 12; // longer text gets a smaller font
 const RESULT_IDS = ["boxes", "result", "character", "layers"];
 
-const run = await fetchJson("run");
+const run = await fetchRun();
 const decodeDataUrl = (url) => Uint8Array.from(atob(url.split(",")[1]), (byte) => byte.charCodeAt(0));
 let ocrResult = { characters: [] };
 let selectedCharacter = null; // null while the text is stale, and undefined if it is empty
