@@ -53,18 +53,17 @@ def create_app(generator: Generator) -> Flask:
         rows = get_rows()
         return np.concatenate(z_by_row[rows]), one_hot[rows].repeat(GRID_SIZE, axis=0)
 
-    def score_image(image: np.ndarray, classes: List[int]) -> dict:
-        """The discriminator score of a uint8 `[28, 28]` image for each label in `classes`."""
-        classes = classes if class_names else [0]
-        images = np.stack([image] * len(classes))
+    def score_image(image: np.ndarray) -> dict:
+        """The discriminator score of a uint8 image for each class. Without classes it has one."""
+        y = one_hot if class_names else one_hot[:1]
         try:
-            logits = generator.compute_discriminator_logits(images, one_hot[classes])
+            logits = generator.compute_discriminator_logits(np.stack([image] * len(y)), y)
         except UserError as error:  # the run stores no discriminator
             return {"scores": [], "score_error": str(error)}
         scores = expit(logits) if is_score_probability else logits
-        return {"scores": list(zip(classes, scores.tolist()))}
+        return {"scores": scores.tolist()}
 
-    score_image(generator.sample(count=1)[0], [0])  # warm-up: the first call builds a session
+    score_image(generator.sample(count=1)[0])  # warm-up: the first call builds a session
 
     @app.get("/run")
     def get_run() -> dict:
@@ -106,11 +105,10 @@ def create_app(generator: Generator) -> Flask:
         target_class = _parse_number("towards", int, 0, row_count - 1)
         y = (1 - blend) * grid_y[[cell]] + blend * one_hot[target_class]
         (image,) = generator.generate(z, y)
-        scored_classes = {*get_rows(), target_class} if blend > 0.5 else get_rows()
         return {
             "image": encode_data_url(image.repeat(SAMPLE_SCALE, 0).repeat(SAMPLE_SCALE, 1)),
             "layers": render_layers(generator.layers(z, y), LAYER_DESCRIPTIONS),
-            **score_image(image, sorted(scored_classes)),
+            **score_image(image),
         }
 
     @app.get("/training")

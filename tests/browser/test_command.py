@@ -38,4 +38,4 @@ def test_default_port_keeps_saved_url_valid_after_restart(browser, generator):
     with BackgroundServer(app, port=None) as server:
         saved_url = f"{server.url}?cell=34"
     with BackgroundServer(app, port=None):
-        assert browser.open_page(saved_url).find("#from").text == "3"
+        assert browser.open_page(saved_url).find("#source-class").text == "3"

@@ -8,6 +8,7 @@ from selenium.webdriver.support.ui import Select
 import dcgan
 import train_dcgan
 from dcgan.explore import create_app
+from dcgan.inference import Generator
 from tests.browser.conftest import BackgroundServer
 from tests.harness.compat.legacy_runs import rebuild_run
 from tests.support import read_grayscale_png, save_image, save_npz
@@ -42,6 +43,10 @@ def press_element(page, selector):
     ActionChains(page, duration=0).move_to_element(page.find(selector)).click().perform()
 
 
+def get_interpolation_classes(page):
+    return page.find("#source-class").text, page.get_property("#target-class", "value")
+
+
 def are_images_loaded(page):
     script = "return [...document.images].every((image) => image.naturalWidth > 0)"
     return page.wait_until(lambda: page.execute_script(script))
@@ -57,7 +62,7 @@ def test_grid_has_labels_and_resamples(page):
 def test_sample_follows_selection_drag_and_blend(page):
     first_cell = page.find("#grid button")
     assert wait_for_new_image(page, "#sample", lambda: first_cell.send_keys(Keys.DOWN * 3))
-    assert page.find("#from").text == "3"
+    assert page.find("#source-class").text == "3"
     drag = ActionChains(page).drag_and_drop_by_offset(page.find("#sample"), 60, 30)
     assert wait_for_new_image(page, "#layers img", drag.perform)
     assert wait_for_new_image(page, "#sample", lambda: page.find("#blend").send_keys(Keys.END))
@@ -223,18 +228,45 @@ def test_scores_mark_own_label_and_explain_mismatched_ones(page, server):
 
 
 def test_target_class_survives_row_changes(page):
-    Select(page.find("#towards")).select_by_value("2")
+    Select(page.find("#target-class")).select_by_value("2")
     page.find("#grid button").send_keys(Keys.DOWN * 4)
-    assert (page.find("#from").text, page.get_property("#towards", "value")) == ("4", "2")
+    assert get_interpolation_classes(page) == ("4", "2")
 
 
-def test_long_class_names_are_shown_in_full(browser, serve_new_run):
+def test_target_class_differs_from_source_class(page, server):
+    page.open_page(f"{server.url}?cell=70&towards=8")
+    page.find('#grid [aria-pressed="true"]').send_keys(Keys.DOWN)
+    assert get_interpolation_classes(page) == ("8", "9")
+    assert page.get_texts("#target-class :disabled") == ["8"]
+    page.wait_until_current()
+    assert wait_for_new_image(page, "#sample", lambda: page.find("#blend").send_keys(Keys.END))
+    assert page.get_texts("#scores .marked") == ["9"]
+    page.open_page(f"{server.url}?cell=90&towards=9")
+    assert get_interpolation_classes(page) == ("9", "0")
+
+
+def test_scores_cover_labels_of_every_page(browser, serve_new_run, monkeypatch):
+    with serve_new_run(range(21), loss="hinge") as server:
+        # The logit is the class index, so the expected means are known.
+        monkeypatch.setattr(
+            Generator, "compute_discriminator_logits", lambda self, images, y: y.argmax(axis=1)
+        )
+        for page_index, expected_mean in [(0, "10.50"), (2, "9.50")]:  # class 20 is alone on page 2
+            browser.open_page(f"{server.url}?page={page_index}")
+            assert browser.find("#score-summary").text.endswith(f"average {expected_mean}.")
+            assert len(browser.get_texts("#scores b")) == 21
+            browser.execute_script("scores.scrollIntoView()")
+            assert browser.is_in_viewport("#scores .marked")
+
+
+def test_long_class_names_are_not_clipped(browser, serve_new_run):
     names = [f"<i>upper case letter {letter} from the second scan" for letter in "ABCDEFGHIJKL"]
     is_clipped = """return [...document.querySelectorAll("#grid b, #scores b")].some((label) =>
         label.scrollWidth > label.clientWidth + 1 || label.scrollHeight > label.clientHeight + 3)"""
     with serve_new_run(names) as server:
         browser.open_page(server.url)
-        assert browser.get_texts("#grid b") == browser.get_texts("#scores b") == names[:10]
+        assert browser.get_texts("#grid b") == names[:10]
+        assert browser.get_texts("#scores b") == names
         for width in (1280, 400):
             assert browser.is_within_width(width)
             assert not browser.execute_script(is_clipped)

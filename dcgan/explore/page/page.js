@@ -19,13 +19,14 @@ const run = await fetchRun();
 const classNames = run.class_names; // empty for an unconditional run
 const gridSize = run.grid_size;
 const rowCount = classNames.length || gridSize; // over all pages
-// A `towards` of -1 stands for the class after the selected sample's.
+// The keys are the URL parameters. `towards` is the index of the target class, or -1 if the user has selected none.
 const DEFAULT_STATE = { seed: 0, page: 0, cell: 0, ...SLIDER_DEFAULTS, towards: -1, step: run.steps[0] ?? 0 };
 let state;
 
 const toQuery = (parameters) => new URLSearchParams(parameters);
 const getSourceClass = () => state.page * gridSize + Math.floor(state.cell / gridSize);
-const getTargetClass = () => (state.towards < 0 ? (getSourceClass() + 1) % rowCount : state.towards);
+const hasValidTarget = () => state.towards >= 0 && state.towards !== getSourceClass();
+const getTargetClass = () => (hasValidTarget() ? state.towards : (getSourceClass() + 1) % rowCount);
 const listCellButtons = () => [...getElement("grid").querySelectorAll("button")];
 const formatScore = (score) => (run.is_score_probability ? formatPercent(score) : score.toFixed(2));
 
@@ -45,14 +46,14 @@ const updateGrid = createUpdater(["grid", "save-grid"], async () => {
 
 const updateSample = createUpdater(["sample", "save-sample", "layers", "discriminator"], async () => {
   const { seed, page, cell, dx, dy, blend } = state;
-  const towards = getTargetClass();
-  const sampleClass = blend > 0.5 ? towards : getSourceClass();
+  const targetClass = getTargetClass();
+  const sampleClass = blend > 0.5 ? targetClass : getSourceClass();
   // The file name omits the settings that have no effect.
   const label = classNames[getSourceClass()]?.slice(0, MAX_FILE_LABEL_LENGTH);
   const settings = { ...(label && { label }), seed, ...(page && { page }), cell };
-  Object.assign(settings, dx && { dx }, dy && { dy }, blend && { towards, blend });
+  Object.assign(settings, dx && { dx }, dy && { dy }, blend && { towards: targetClass, blend });
 
-  const response = await fetchJson(`sample?${toQuery({ seed, page, cell, dx, dy, blend, towards })}`);
+  const response = await fetchJson(`sample?${toQuery({ seed, page, cell, dx, dy, blend, towards: targetClass })}`);
   getElement("sample").src = response.image;
   setDownload("save-sample", response.image, "sample", settings);
   renderLayers(response.layers);
@@ -86,20 +87,19 @@ function renderGrid(id, rows, imageUrl) {
   return rowElements;
 }
 
-/** `scores` is a list of [class index, score]. An unconditional run has one entry. */
+/** `scores` has the score for each class index. An unconditional run has one entry. */
 function describeScores(sampleClass, scores) {
-  if (scores.length === 1) return `The sample scores ${formatScore(scores[0][1])}.`;
-  const [, ownScore] = scores.find(([index]) => index === sampleClass);
-  const mismatchedMean = (scores.reduce((sum, [, score]) => sum + score, 0) - ownScore) / (scores.length - 1);
-  return `With its own label, ${classNames[sampleClass]}, the sample scores ${formatScore(ownScore)}. ` +
+  if (scores.length === 1) return `The sample scores ${formatScore(scores[0])}.`;
+  const matchedScore = scores[sampleClass];
+  const mismatchedMean = (scores.reduce((sum, score) => sum + score) - matchedScore) / (scores.length - 1);
+  return `With its own label, ${classNames[sampleClass]}, the sample scores ${formatScore(matchedScore)}. ` +
     `Mismatched labels average ${formatScore(mismatchedMean)}.`;
 }
 
 function renderScores(sampleClass, scores) {
   // Raw scores have no fixed range, so their bars run from the lowest to the highest.
-  const values = scores.map(([, score]) => score);
-  const [minimum, maximum] = run.is_score_probability ? [0, 1] : [Math.min(...values), Math.max(...values)];
-  renderBars("scores", scores.map(([index, score]) => ({
+  const [minimum, maximum] = run.is_score_probability ? [0, 1] : [Math.min(...scores), Math.max(...scores)];
+  renderBars("scores", scores.map((score, index) => ({
     name: classNames[index] ?? "",
     length: (score - minimum) / (maximum - minimum || 1),
     text: formatScore(score),
@@ -107,6 +107,9 @@ function renderScores(sampleClass, scores) {
   })));
   getElement("scores").hidden = scores.length < 2;
   getElement("label-hint").hidden = scores.length < 2;
+  // With many classes the list scrolls. scrollIntoView would also scroll the page.
+  const list = getElement("scores");
+  list.scrollTop = list.querySelector(".marked")?.offsetTop - list.clientHeight / 2;
 }
 
 function renderControls() {
@@ -115,8 +118,9 @@ function renderControls() {
     button.tabIndex = cell === state.cell ? 0 : -1; // roving tabindex: one Tab stop, then the arrow keys
   });
   for (const id of [...SLIDER_IDS, "page"]) getElement(id).value = state[id];
-  getElement("from").textContent = classNames[getSourceClass()];
-  getElement("towards").value = getTargetClass();
+  getElement("source-class").textContent = classNames[getSourceClass()];
+  getElement("target-class").value = getTargetClass();
+  for (const option of getElement("target-class").options) option.disabled = +option.value === getSourceClass();
   getElement("step").value = run.steps.indexOf(state.step);
   getElement("step-number").textContent = state.step.toLocaleString("en");
 }
@@ -200,7 +204,7 @@ for (let first = 0; first < classNames.length; first += gridSize) {
   const page = first / gridSize;
   getElement("page").add(new Option(`Page ${page + 1}: ${classNames[first]} to ${classNames[last]}`, page));
 }
-classNames.forEach((name, index) => getElement("towards").add(new Option(name, index)));
+classNames.forEach((name, index) => getElement("target-class").add(new Option(name, index)));
 getElement("run").textContent = run.name;
 getElement("page").hidden = rowCount <= gridSize;
 getElement("label-controls").hidden = classNames.length < 2;
@@ -215,7 +219,7 @@ getElement("step").oninput = ({ target }) => {
   setState({ step: run.steps[target.value] });
   getElement("training").scrollIntoView({ block: "nearest" });
 };
-getElement("towards").onchange = ({ target }) => commitState({ towards: +target.value });
+getElement("target-class").onchange = ({ target }) => commitState({ towards: +target.value });
 getElement("page").onchange = ({ target }) => commitState({ page: +target.value, cell: 0, ...SLIDER_DEFAULTS });
 getElement("resample").onclick = () => commitState({ seed: (state.seed + 1) % SEED_COUNT, ...SLIDER_DEFAULTS });
 addEventListener("popstate", loadStateFromUrl);
