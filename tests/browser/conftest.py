@@ -66,6 +66,14 @@ class Browser(webdriver.Chrome):
     def is_faded(self, selector):
         return float(self.find(selector).value_of_css_property("opacity")) < 0.5
 
+    def is_disabled(self, selector):
+        """Whether the element is dimmed, apart from the delayed fade of a stale one."""
+        script = """const element = document.querySelector(arguments[0]);
+            for (const animation of document.getAnimations()) animation.currentTime = 0;
+            return getComputedStyle(element).opacity < 0.5
+                && element.closest("[aria-disabled=true]") !== null"""
+        return self.execute_script(script, selector)
+
     def suspend_responses(self):
         """Makes each later request stay pending, as if the server hung."""
         self.execute_script("window.fetch = () => new Promise(() => {})")

@@ -105,10 +105,21 @@ def test_pad_click_in_box_selects_its_character(page):
     assert page.execute_script("return pad.toDataURL()") == drawing
 
 
-def test_pad_accepts_keyboard_strokes(page):
+@pytest.mark.parametrize("last_key", [" ", Keys.TAB], ids=["space", "tab"])
+def test_pad_keyboard_stroke_ends_and_is_read(page, last_key):
     diagonal = (Keys.DOWN * 2 + Keys.LEFT) * 5
-    page.find("#pad").send_keys(" " + Keys.RIGHT * 7 + diagonal + " ")
+    page.find("#pad").send_keys(" " + Keys.RIGHT * 7 + diagonal + last_key)
     assert wait_for_text(page, "7")
+    drawing = page.execute_script("return pad.toDataURL()")
+    page.find("#pad").send_keys(Keys.RIGHT * 3)
+    assert page.execute_script("return pad.toDataURL()") == drawing
+
+
+def test_pad_ignores_auto_repeat_of_space(page):
+    page.find("#pad").send_keys(" ")
+    page.execute_script("pad.onkeydown(new KeyboardEvent('keydown', { key: ' ', repeat: true }))")
+    page.find("#pad").send_keys(Keys.DOWN * 11 + " ")
+    assert wait_for_text(page, "1")
 
 
 def test_pad_fast_stroke_does_not_consume_next_tap(page):
@@ -213,19 +224,21 @@ def test_result_ignores_outdated_response(page):
             return realFetch(...request);
         };""")
     draw_strokes(page, TEN_STROKES)
-    page.execute_script("""window.shownTexts = [];
+    page.execute_script("""window.renderedTexts = [];
         const text = document.getElementById("text");
-        const observer = new MutationObserver(() => shownTexts.push(text.textContent));
+        const observer = new MutationObserver(() => renderedTexts.push(text.textContent));
         observer.observe(text, { childList: true });
         releaseRequest();""")
     assert wait_for_text(page, "10")
-    assert page.execute_script("return shownTexts") == ["10"]
+    assert page.execute_script("return renderedTexts") == ["10"]
 
 
 def test_result_fades_while_server_hangs(page):
     page.set_viewport(400)
     page.suspend_responses()
+    assert not page.is_disabled("#copy")
     page.find("#clear").click()
+    assert page.is_disabled("#copy")
     assert page.wait_until(lambda: "Waiting" in page.find("#status").text)
     assert page.is_in_viewport("#status")
     assert page.wait_until(lambda: all(map(page.is_faded, ["#result", "#character", "#layers"])))
@@ -255,6 +268,16 @@ def test_layer_click_opens_feature_map_with_filter(page):
     ActionChains(page).move_to_element_with_offset(mosaic, *corner).click().perform()
     assert page.find("dialog h2").text == "conv1, feature map 32 of 32"
     assert page.wait_until(lambda: page.get_property("dialog img", "naturalWidth") == 5)
+
+
+def test_undo_closes_layer_dialog(page):
+    draw_strokes(page, SEVEN_STROKES)
+    page.wait_until_current()
+    page.find("#layers button").click()
+    assert page.get_property("dialog", "open")
+    page.suspend_responses()
+    ActionChains(page).key_down(Keys.CONTROL).send_keys("z").key_up(Keys.CONTROL).perform()
+    assert page.wait_until(lambda: not page.get_property("dialog", "open"))
 
 
 def test_page_shows_class_names_as_text_and_detects_another_run(

@@ -171,6 +171,22 @@ def test_download_has_settings_in_file_name(page, server, tmp_path, kind, file_n
     assert read_grayscale_png(tmp_path / file_name).shape == (280, 280)
 
 
+@pytest.mark.parametrize("selector", ["#save-sample", "#save-grid"])
+def test_download_link_looks_disabled_during_request(page, selector):
+    assert not page.is_disabled(selector)
+    page.suspend_responses()
+    page.find("#resample").click()
+    assert page.is_disabled(selector)
+
+
+def test_back_closes_layer_dialog(page):
+    wait_for_new_image(page, "#sample", page.find("#resample").click)
+    page.find("#layers button").click()
+    assert page.get_property("dialog", "open")
+    page.back()
+    assert page.wait_until(lambda: not page.get_property("dialog", "open"))
+
+
 def test_url_restores_sample_on_reload_and_back(page):
     def wait_for_sample(data_url):
         return page.wait_until(lambda: page.get_property("#sample", "src") == data_url)

@@ -12,6 +12,11 @@ const dialogControls = createElement("div", { className: "controls" }, previousB
 const dialog = createElement("dialog", {}, dialogContent, dialogControls);
 document.body.append(dialog);
 
+// Back, Undo and a paste change the input while the dialog is open.
+const container = getElement("layers");
+const closeStaleDialog = () => container.matches(".stale") && dialog.close();
+new MutationObserver(closeStaleDialog).observe(container, { attributeFilter: ["class"] });
+
 /** `layers` comes from `render_layers`. `filters` maps a layer's name to an image URL for each of its filters. */
 export function renderLayers(layers, filters = {}) {
   const figures = getElement("layers").children;

@@ -54,9 +54,12 @@ export async function fetchJson(path, body) {
 }
 
 /** Sets whether the elements with these ids show the response to an outdated request.
- *  A stale element ignores clicks at once, and fades after a delay (see shared.css). */
+ *  A stale element ignores clicks and its buttons look disabled at once. It fades after a delay (see shared.css). */
 export function markStale(ids, isStale = true) {
-  for (const id of ids) getElement(id).classList.toggle("stale", isStale);
+  for (const element of ids.map(getElement)) {
+    element.classList.toggle("stale", isStale);
+    element.ariaDisabled = isStale;
+  }
 }
 
 function blockStaleEvent(event) {
@@ -138,7 +141,7 @@ export function addDragListener(target, { onStart, onMove, onEnd }) {
   target.onpointermove = (event) => {
     if (event.pointerId === pointerId) onMove(getRelativePosition(target, event));
   };
-  target.onpointerup = target.onpointercancel = (event) => {
+  target.onpointerup = target.onpointercancel = target.onlostpointercapture = (event) => {
     if (event.pointerId !== pointerId) return;
     pointerId = null;
     onEnd();

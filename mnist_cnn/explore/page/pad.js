@@ -73,6 +73,10 @@ export function createPad(config, { onStrokeStart, onChange, isSelectable, onCli
     renderCanvas();
   }
 
+  function endStroke() {
+    if (activeStroke) commitChange();
+  }
+
   // A press in a character's box is a click until it moves. Any other press starts a stroke, which replaces the
   // example image. It never replaces a photo, so that a swipe on one can scroll.
   let pressPoint;
@@ -91,7 +95,7 @@ export function createPad(config, { onStrokeStart, onChange, isSelectable, onCli
       }
       if (activeStroke) extendStroke(point);
     },
-    onEnd: () => activeStroke && commitChange(),
+    onEnd: endStroke,
   });
   canvas.onclick = () => isClick && onClick(pressPoint);
 
@@ -105,12 +109,14 @@ export function createPad(config, { onStrokeStart, onChange, isSelectable, onCli
   canvas.onkeydown = (event) => {
     if (!(event.key in KEY_DIRECTIONS) || getState()?.isPhoto) return; // on a photo, these keys scroll
     event.preventDefault();
+    if (event.key === " " && event.repeat) return; // a held Space would start and end strokes in turn
     const [dx, dy] = KEY_DIRECTIONS[event.key];
     moveCursor(cursor[0] + (dx * KEY_STEP_PIXELS) / config.width, cursor[1] + (dy * KEY_STEP_PIXELS) / config.height);
     if (event.key === " " && activeStroke) commitChange();
     else if (event.key === " ") startStroke(cursor);
     else if (activeStroke) extendStroke(cursor);
   };
+  canvas.onblur = endStroke;
 
   getElement("undo").onclick = undoChange;
   getElement("clear").onclick = () => pushState({ strokes: [] });
