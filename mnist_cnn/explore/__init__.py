@@ -87,10 +87,13 @@ def create_app(classifier: Classifier) -> Flask:
     def get_activations() -> dict:
         """The probabilities and activations for the 28×28 image file in the request body."""
         image, _ = decode_image(request.get_data(), "The file")
-        return {
-            "probabilities": classifier.predict(image)[0].tolist(),
-            "layers": render_layers(compute_activations(image), LAYER_DESCRIPTIONS),
-        }
+        probabilities = classifier.predict(image[None])[0]
+        activations = compute_activations(image)
+        layers = render_layers(activations, LAYER_DESCRIPTIONS)
+        output = activations[layers[-1]["name"]][0]
+        if output.shape == probabilities.shape:  # an edited model may reduce it outside any scope
+            layers[-1]["units"] = list(zip(classifier.class_names, output.tolist()))
+        return {"probabilities": probabilities.tolist(), "layers": layers}
 
     return app
 

@@ -1,7 +1,9 @@
+import io
 import select
 import socket
 import socketserver
 import threading
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,7 +14,7 @@ import train_cnn
 from mnist_cnn.explore import create_app
 from tests.browser.conftest import BackgroundServer
 from tests.degradation import compose_page
-from tests.support import save_image, save_npz
+from tests.support import read_grayscale_png, save_image, save_npz
 
 # A stroke is a list of (x, y) offsets from the pad's center, in pixels.
 ZERO_STROKE = [(50 + 50 * np.sin(angle), -90 * np.cos(angle)) for angle in np.linspace(0, 6.4, 16)]
@@ -216,6 +218,27 @@ def test_result_explains_low_confidence_and_marks_rejected_regions(page, tmp_pat
     assert page.wait_until(lambda: "It is low because" in page.find("#prediction").text)
 
 
+@pytest.mark.parametrize(("confidence", "is_explained"), [(0.54, True), (0.8, False), (0.99, True)])
+def test_result_explains_confidence_that_differs_from_probability(
+    page, classifier, monkeypatch, confidence, is_explained
+):
+    recognize_pages = classifier.recognize_pages
+
+    def recognize_with_fixed_confidence(pages):
+        (result,) = recognize_pages(pages)
+        result[:] = [replace(character, label="2", confidence=confidence) for character in result]
+        return [result]
+
+    probabilities = np.roll([0.8, 0.2] + [0] * 8, 2)
+    monkeypatch.setattr(classifier, "recognize_pages", recognize_with_fixed_confidence)
+    monkeypatch.setattr(classifier, "predict", lambda x: np.tile(probabilities, (len(x), 1)))
+    draw_strokes(page, [TWO_STROKE])
+    page.wait_until_current()
+    prediction = page.find("#prediction").text
+    assert f"confidence {confidence:.1%}" in prediction
+    assert ("other segmentations" in prediction) == is_explained
+
+
 def test_result_ignores_outdated_response(page):
     page.execute_script("""const realFetch = fetch;
         window.fetch = async (...request) => {
@@ -270,6 +293,24 @@ def test_layer_click_opens_feature_map_with_filter(page):
     assert page.wait_until(lambda: page.get_property("dialog img", "naturalWidth") == 5)
 
 
+def test_output_layer_dialog_labels_each_logit(page):
+    draw_strokes(page, SEVEN_STROKES)  # the dialog must not keep the example's logits
+    assert wait_for_text(page, "7")
+    page.find("#layers figure:last-child button").click()
+    assert page.get_texts("dialog figcaption b") == list("0123456789")
+    logits = [float(caption[1:]) for caption in page.get_texts("dialog figcaption")]
+    assert np.argmax(logits) == 7
+    assert page.get_texts("dialog .marked b") == ["7"]
+    assert page.is_in_viewport("dialog figure")
+
+
+def test_layer_dialog_background_differs_from_white_activations(page):
+    page.find("#layers figure:nth-child(6) button").click()
+    screenshot = read_grayscale_png(io.BytesIO(page.find("dialog").screenshot_as_png))
+    background_level = screenshot[len(screenshot) // 2, 8]
+    assert 30 < background_level < 225
+
+
 def test_undo_closes_layer_dialog(page):
     draw_strokes(page, SEVEN_STROKES)
     page.wait_until_current()
@@ -292,6 +333,9 @@ def test_page_shows_class_names_as_text_and_detects_another_run(
     assert browser.is_within_width(400)
     assert browser.is_within_width(1280)
     assert browser.is_in_viewport("#text, #prediction")
+    browser.find("#layers figure:last-child button").click()
+    assert sorted(browser.get_texts("dialog figcaption b")) == sorted(names)
+    browser.find("dialog button:last-child").click()
     with BackgroundServer(app, server.port):
         browser.find("#clear").click()
         assert browser.wait_until(lambda: "another run" in browser.find("#error").text)

@@ -17,36 +17,54 @@ const container = getElement("layers");
 const closeStaleDialog = () => container.matches(".stale") && dialog.close();
 new MutationObserver(closeStaleDialog).observe(container, { attributeFilter: ["class"] });
 
-/** `layers` comes from `render_layers`. `filters` maps a layer's name to an image URL for each of its filters. */
+/** `layers` comes from `render_layers`. A fully connected one may also have `units`, a list of [name, value].
+ *  `filters` maps a layer's name to an image URL for each of its filters. */
 export function renderLayers(layers, filters = {}) {
-  const figures = getElement("layers").children;
   // Reusing the elements prevents flicker during a drag.
-  if (figures.length !== layers.length) {
-    getElement("layers").replaceChildren(...layers.map((layer) => createFigure(layer, filters[layer.name])));
-  }
-  layers.forEach(({ image }, index) => (figures[index].querySelector("img").src = image));
+  if (container.children.length !== layers.length) container.replaceChildren(...layers.map(createFigure));
+  layers.forEach((layer, index) => {
+    const mosaic = container.children[index].querySelector("img");
+    mosaic.src = layer.image;
+    mosaic.parentElement.onclick = (event) => openDialog(layer, filters[layer.name], mosaic, event);
+  });
 }
 
-function createFigure(layer, filterUrls) {
-  const { name, shape, description } = layer;
+function createFigure({ name, shape, description }) {
   const mosaic = createElement("img", { alt: `The activations of ${name}. Zoom in.` });
-  const button = createElement("button", { onclick: (event) => openDialog(layer, filterUrls, mosaic, event) }, mosaic);
+  const button = createElement("button", {}, mosaic);
   const caption = createElement("figcaption", {}, createElement("code", {}, name), ` ${shape.join("×")}`);
   return createElement("figure", {}, caption, button, createElement("p", { className: "hint" }, description));
 }
 
-function openDialog({ name, shape, description }, filterUrls, mosaic, event) {
+/** Returns a canvas with a rectangle of `mosaic`, in its pixels. */
+function cropMosaic(mosaic, left, top, width, height) {
+  const canvas = createElement("canvas", { width, height });
+  canvas.getContext("2d").drawImage(mosaic, -left, -top);
+  return canvas;
+}
+
+/** Returns each unit's pixel of `mosaic` with its name and value. The largest is marked. */
+function createUnitCells(units, mosaic) {
+  const maximum = Math.max(...units.map(([, value]) => value));
+  const cells = units.map(([name, value], index) => {
+    const pixel = cropMosaic(mosaic, index % mosaic.naturalWidth, Math.floor(index / mosaic.naturalWidth), 1, 1);
+    const caption = createElement("figcaption", {}, createElement("b", {}, name), value.toFixed(2));
+    return createElement("figure", { className: value === maximum ? "marked" : "" }, pixel, caption);
+  });
+  return createElement("div", { className: "units" }, ...cells);
+}
+
+function openDialog({ name, shape, description, units }, filterUrls, mosaic, event) {
   // A fully connected layer is treated as a single feature map.
   const [height, width, mapCount] = shape.length === 3 ? shape : [mosaic.naturalHeight, mosaic.naturalWidth, 1];
   const columnCount = (mosaic.naturalWidth + GAP_PIXELS) / (width + GAP_PIXELS);
   const rowCount = (mosaic.naturalHeight + GAP_PIXELS) / (height + GAP_PIXELS);
 
   function showFeatureMap(index) {
-    const canvas = createElement("canvas", { width, height });
     const left = (index % columnCount) * (width + GAP_PIXELS);
     const top = Math.floor(index / columnCount) * (height + GAP_PIXELS);
-    canvas.getContext("2d").drawImage(mosaic, -left, -top);
-    const images = createElement("div", { className: "zoomed" }, canvas);
+    const enlargement = units ? createUnitCells(units, mosaic) : cropMosaic(mosaic, left, top, width, height);
+    const images = createElement("div", { className: "zoomed" }, enlargement);
     if (filterUrls) {
       images.append(createElement("figure", {}, "Its filter", createElement("img", { src: filterUrls[index], alt: "" })));
     }
@@ -64,4 +82,5 @@ function openDialog({ name, shape, description }, filterUrls, mosaic, event) {
   nextButton.hidden = mapCount === 1;
   dialog.showModal();
   showFeatureMap(Math.min(row * columnCount + column, mapCount - 1));
+  dialog.querySelector(".marked")?.scrollIntoView({ block: "nearest" });
 }

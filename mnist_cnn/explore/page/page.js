@@ -9,13 +9,14 @@ import { createPad } from "./pad.js";
 
 const MAX_UNSORTED_CLASSES = 12; // with more classes, the bars are sorted by probability
 const MAX_LARGE_TEXT_LENGTH = 12; // longer text gets a smaller font
+const MAX_UNEXPLAINED_DIFFERENCE = 0.01; // between a confidence and its class probability
 const RESULT_IDS = ["boxes", "result", "character", "layers"];
 
 const run = await fetchRun();
 const decodeDataUrl = (url) => Uint8Array.from(atob(url.split(",")[1]), (byte) => byte.charCodeAt(0));
 let ocrResult = { characters: [] };
 let selectedCharacter = null; // null while the text is stale, and undefined if it is empty
-let latestUpload = null; // the file, and the state of the pad when it was chosen
+let latestUpload = null; // the file, and the state of the pad when it was opened
 
 const updateText = createUpdater(["boxes", "result"], async () => {
   const state = pad.getState();
@@ -36,7 +37,7 @@ const updateCharacter = createUpdater(["character", "layers"], async () => {
   getElement("layers").hidden = !character;
   if (!character) return;
   getElement("input").src = character.image;
-  getElement("prediction").textContent = describePrediction(character);
+  getElement("prediction").textContent = describePrediction(character, response.probabilities);
   const rows = response.probabilities.map((probability, index) => (
     { name: run.class_names[index], length: probability, text: formatPercent(probability) }));
   if (rows.length > MAX_UNSORTED_CLASSES) rows.sort((a, b) => b.length - a.length);
@@ -97,11 +98,14 @@ function listCurrentBoxes() {
   return getElement("boxes").matches(".stale") ? [] : ocrResult.characters.map(({ box }) => normalizeBox(box));
 }
 
-function describePrediction({ label, confidence, is_low_confidence, doubt }) {
+function describePrediction({ label, confidence, is_low_confidence, doubt }, probabilities) {
+  const probability = probabilities[run.class_names.indexOf(label)];
   const sentences = [`“${label}”, with confidence ${formatPercent(confidence)}.`];
   if (is_low_confidence) sentences.push(`It is low because ${doubt}.`);
-  if (!run.class_names.includes(label)) {
+  if (probability === undefined) {
     sentences.push("Punctuation is recognized by its size and position, not by the network.");
+  } else if (!is_low_confidence && Math.abs(confidence - probability) > MAX_UNEXPLAINED_DIFFERENCE) {
+    sentences.push("Unlike the bar, it also counts other segmentations and rescaled views of the image.");
   }
   return sentences.join(" ");
 }
