@@ -10,21 +10,20 @@ from scipy.special import expit
 
 from dcgan.inference import Generator, list_saved_grids, sample_latents
 from harness.errors import UserError
-from harness.imaging.decoding import read_bytes
 from harness.imaging.grids import make_grid
 from harness.web import server
 from harness.web.views import decode_png, encode_data_url, render_layers
 
 DEFAULT_PORT = 8281
 GRID_SIZE = 10  # the number of columns, and the maximum number of rows on a page
-SAMPLE_SCALE = 10  # the upscaling factor of the selected sample
+MAX_SAMPLE_PIXELS = 280  # the selected sample is upscaled by an integer factor, up to this size
 MAX_LATENT_OFFSET = 9
 PROBABILISTIC_LOSSES = ("non-saturating", "minimax")  # which train sigmoid(logit) as a probability
 LAYER_DESCRIPTIONS = {
     "g_fully_connected1": "Fully connected: each pixel is one unit, with a weight for every input.",
-    "g_fully_connected2": "Fully connected, and reshaped into coarse 7×7 feature maps.",
+    "g_fully_connected2": "Fully connected, and reshaped into coarse feature maps.",
     "g_deconv2d3": "A transposed convolution doubles the size of the feature maps.",
-    "g_deconv2d4": "Another doubles it again, into one channel: the image.",
+    "g_deconv2d4": "Another doubles it again, into the channels of the image.",
 }
 
 
@@ -38,7 +37,8 @@ def create_app(generator: Generator) -> Flask:
     one_hot = np.eye(row_count, len(class_names))
     is_score_probability = run.config.settings["loss"] in PROBABILISTIC_LOSSES
     saved_grids = list_saved_grids(run)
-    image_size, _, channels = run.config.preprocessing.image_shape
+    image_shape = run.config.preprocessing.image_shape
+    image_size = image_shape[0]
 
     def get_rows() -> List[int]:
         """The class index of each row on the requested `page`."""
@@ -75,6 +75,7 @@ def create_app(generator: Generator) -> Flask:
             "directory_name": run.path.resolve().name,
             "is_score_probability": is_score_probability,
             "class_names": class_names,
+            "image_shape": image_shape,
             "grid_size": GRID_SIZE,
             "steps": list(saved_grids),
         }
@@ -105,8 +106,9 @@ def create_app(generator: Generator) -> Flask:
         target_class = _parse_number("towards", int, 0, row_count - 1)
         y = (1 - blend) * grid_y[[cell]] + blend * one_hot[target_class]
         (image,) = generator.generate(z, y)
+        scale = MAX_SAMPLE_PIXELS // image_size
         return {
-            "image": encode_data_url(image.repeat(SAMPLE_SCALE, 0).repeat(SAMPLE_SCALE, 1)),
+            "image": encode_data_url(image.repeat(scale, 0).repeat(scale, 1)),
             "layers": render_layers(generator.layers(z, y), LAYER_DESCRIPTIONS),
             **score_image(image),
         }
@@ -118,23 +120,16 @@ def create_app(generator: Generator) -> Flask:
         path = saved_grids.get(step)
         if path is None or path.is_symlink() or not path.is_file():
             abort(404, f"The run has no saved grid for step {step}.")
-        pixels = decode_png(read_bytes(path), channels, path)
-        row_width = GRID_SIZE * image_size
-        height, width = pixels.shape[:2]
-        # With many classes, each pixel row of the file holds several class rows side by side.
-        row_images = [
-            pixels[top : top + image_size, left : left + row_width]
-            for top in range(0, height, image_size)
-            for left in range(0, width, row_width)
-        ]
-        if height % image_size or width % row_width or len(row_images) < row_count:
-            raise UserError(
-                f"{path} is {width}×{height} pixels; "
-                f"expected {row_count} rows of {row_width}×{image_size}"
-            )
+        pixels = decode_png(path.read_bytes(), 3, path)  # a grayscale run's file is RGB too
         rows = get_rows()
-        grid = np.concatenate([row_images[row] for row in rows])
-        return {"rows": rows, "image": encode_data_url(grid)}
+        # With many classes, each pixel row of the file holds several class rows side by side.
+        row_shape = (image_size, GRID_SIZE * image_size, 3)
+        try:
+            blocks = pixels.reshape(len(pixels) // image_size, image_size, -1, *row_shape[1:])
+            row_images = blocks.swapaxes(1, 2).reshape(-1, *row_shape)[rows]
+        except (ValueError, IndexError):
+            abort(400, f"{path} has shape {pixels.shape}; expected {row_count} rows of {row_shape}")
+        return {"rows": rows, "image": encode_data_url(np.concatenate(row_images))}
 
     return app
 

@@ -73,9 +73,8 @@ def create_app(page_directory: Path, weights: dict, default_port: int) -> Flask:
     @app.errorhandler(HTTPException)
     def handle_http_error(error: Any) -> Tuple[dict, int]:
         cause = getattr(error, "original_exception", None)  # a route's unhandled exception
-        if cause:
-            return {"error": f"{request.path} failed: {type(cause).__name__}: {cause}"}, error.code
-        return {"error": error.description}, error.code
+        message = f"{request.path} failed: {type(cause).__name__}: {cause}"
+        return {"error": message if cause else error.description}, error.code
 
     return app
 

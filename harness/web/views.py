@@ -32,7 +32,7 @@ def decode_png(content: bytes, channels: int, name: object) -> np.ndarray:
     try:
         with Image.open(io.BytesIO(content), formats=["PNG"]) as image:
             return np.asarray(image.convert("RGB" if channels == 3 else "L"))
-    except (OSError, SyntaxError, ValueError, Image.DecompressionBombError) as error:
+    except (OSError, SyntaxError, ValueError) as error:
         cause = "no valid header" if isinstance(error, Image.UnidentifiedImageError) else error
         raise UserError(f"{name} cannot be read as a PNG image ({cause})") from error
 

@@ -5,26 +5,28 @@ from typing import Callable, Dict, List
 
 import numpy as np
 from flask import Flask, request
-from PIL import Image
+from PIL import Image, ImageOps
 
 from harness.data.dataset import load_dataset
 from harness.errors import UserError
 from harness.imaging.decoding import decode_image
 from harness.imaging.grids import make_grid
-from harness.imaging.morphology import resize_image
 from harness.ocr.confidence import CONFIDENCE_THRESHOLD
+from harness.ocr.pipeline import segment_page
+from harness.preprocessing.config import MNIST_SHAPE
 from harness.runs.datasets import load_run_dataset
 from harness.runs.layers import find_layers
 from harness.web import server
-from harness.web.views import encode_data_url, render_layers
+from harness.web.views import decode_png, encode_data_url, render_layers
 from mnist_cnn.inference import Classifier
 
 DEFAULT_PORT = 8280
+UPLOAD_NAME = "The file"  # in error messages
 PAD_HEIGHT_PIXELS = 320
 MAX_PREVIEW_PIXELS = 1280  # along the longer side
 EXAMPLE_WIDTH_PIXELS = 96  # three characters and a margin, before upscaling
 LAYER_DESCRIPTIONS = {
-    "reshape": "The 784 input pixels as an image with one channel.",
+    "reshape": "The input vector as an image: height, width and channels.",
     "conv1": "Each feature map is bright where the image matches one 5×5 filter, such as an edge.",
     "pool1": "Max pooling halves each feature map: a 2×2 block keeps its largest activation.",
     "conv2": "Each feature map combines all of pool1's, so it responds to a larger pattern.",
@@ -52,6 +54,8 @@ def create_app(classifier: Classifier) -> Flask:
             "is_single_character": preprocessing.kind == "plain" or preprocessing.multi_component,
             "filters": filters,
             "example": encode_data_url(example),
+            "image_shape": preprocessing.image_shape,
+            "has_pad": preprocessing.image_shape == MNIST_SHAPE,  # any other shape is for photos
             "pad": {
                 "width": example.shape[1],
                 "height": PAD_HEIGHT_PIXELS,
@@ -64,8 +68,9 @@ def create_app(classifier: Classifier) -> Flask:
     @app.post("/read")
     def read_image() -> dict:
         """Runs OCR on the image file in the request body. `?preview` also returns it as a PNG."""
-        image, _ = decode_image(request.get_data(), "The file")
-        result = classifier.read(image)
+        content = request.get_data()
+        image, scale = decode_image(content, UPLOAD_NAME)
+        result = classifier.recognize_pages([segment_page(image, preprocessing, scale)])[0]
         characters = [
             {
                 **vars(character),
@@ -76,30 +81,31 @@ def create_app(classifier: Classifier) -> Flask:
             for character, separator in zip(result, result.separators)
         ]
         response: dict = {"characters": characters, "rejected_boxes": result.unread}
-        response["height"], response["width"] = image.shape
+        # The boxes are in the file's pixels, and `image` may be downscaled.
+        response["height"], response["width"] = np.multiply(image.shape[:2], scale).tolist()
         if "preview" in request.args:  # browsers cannot display some formats, such as TIFF
             size = np.clip(max(image.shape), PAD_HEIGHT_PIXELS, MAX_PREVIEW_PIXELS)
-            preview = resize_image(image, int(size), Image.Resampling.BICUBIC)
-            response["preview"] = encode_data_url(preview)
+            preview = ImageOps.contain(Image.fromarray(image), (size, size))
+            response["preview"] = encode_data_url(np.asarray(preview))
         return response
 
     @app.post("/inspect")
     def get_activations() -> dict:
-        """The probabilities and activations for the 28×28 image file in the request body."""
-        image, _ = decode_image(request.get_data(), "The file")
-        probabilities = classifier.predict(image[None])[0]
+        """The probabilities and activations for the network input in the request body, a PNG."""
+        image = decode_png(request.get_data(), preprocessing.channels, UPLOAD_NAME)
         activations = compute_activations(image)
-        layers = render_layers(activations, LAYER_DESCRIPTIONS)
-        output = activations[layers[-1]["name"]][0]
-        if output.shape == probabilities.shape:  # an edited model may reduce it outside any scope
-            layers[-1]["units"] = list(zip(classifier.class_names, output.tolist()))
-        return {"probabilities": probabilities.tolist(), "layers": layers}
+        *_, last_layer = activations.values()
+        return {
+            "probabilities": classifier.predict(image[None])[0].tolist(),
+            "layers": render_layers(activations, LAYER_DESCRIPTIONS),
+            "last_layer_values": last_layer.ravel().tolist(),
+        }
 
     return app
 
 
 def _build_activations_function(classifier: Classifier) -> Callable[[np.ndarray], dict]:
-    """Returns a function from a uint8 `[28, 28]` image to the output of each scope of `deepnn`.
+    """Returns a function from one uint8 image to the output of each scope of `deepnn`.
 
     It runs the unoptimized graph, since the optimized one keeps only the hidden layers' outputs.
     """
@@ -114,18 +120,18 @@ def _build_activations_function(classifier: Classifier) -> Callable[[np.ndarray]
 
 
 def _render_filters(classifier: Classifier) -> Dict[str, List[str]]:
-    """Returns a data URL for each of conv1's filters, in which mid-gray is a weight of 0."""
+    """Returns a data URL for each of conv1's filters, gray or RGB. Mid-gray is a weight of 0."""
     weights = classifier.weights.get("conv1/Variable")
     if weights is None or weights.ndim != 4:  # an edited model
         return {}
-    kernels = weights[:, :, 0].transpose(2, 0, 1)
+    kernels = np.moveaxis(weights if weights.shape[2] == 3 else weights[:, :, 0], -1, 0)
     normalized = [kernel / (abs(kernel).max() or 1) for kernel in kernels]
     images = np.rint(127 + 127 * np.array(normalized)).astype(np.uint8)
     return {"conv1": [encode_data_url(image) for image in images]}
 
 
 def _create_example_image(classifier: Classifier) -> np.ndarray:
-    """Returns the pad's initial uint8 image, made of the run's test images.
+    """Returns the page's initial uint8 image, made of the run's test images.
 
     MNIST's are used if the run's dataset can no longer be loaded.
     """
@@ -141,6 +147,5 @@ def _create_example_image(classifier: Classifier) -> np.ndarray:
         image = 255 - make_grid(test_split.sample(character_count).images, character_count)
         margin = (EXAMPLE_WIDTH_PIXELS - image.shape[1]) // 2
         image = np.pad(image, [(10, 10), (margin, margin)], constant_values=255)
-    width = PAD_HEIGHT_PIXELS * image.shape[1] // image.shape[0]
-    resized = Image.fromarray(image).resize((width, PAD_HEIGHT_PIXELS), Image.Resampling.BICUBIC)
-    return np.asarray(resized)
+    max_size = (MAX_PREVIEW_PIXELS, PAD_HEIGHT_PIXELS)
+    return np.asarray(ImageOps.contain(Image.fromarray(image), max_size))

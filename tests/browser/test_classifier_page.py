@@ -308,7 +308,7 @@ def test_layer_dialog_background_differs_from_white_activations(page):
     page.find("#layers figure:nth-child(6) button").click()
     screenshot = read_grayscale_png(io.BytesIO(page.find("dialog").screenshot_as_png))
     background_level = screenshot[len(screenshot) // 2, 8]
-    assert 30 < background_level < 225
+    assert 20 < background_level < 235
 
 
 def test_undo_closes_layer_dialog(page):

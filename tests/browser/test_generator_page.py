@@ -135,7 +135,7 @@ def test_saved_grid_has_labels_and_stays_in_viewport(page, width):
     [
         (lambda path: path.write_bytes(path.read_bytes()[:2000]), "truncated"),
         (lambda path: path.write_bytes(b""), "no valid header"),
-        (lambda path: save_image(path, np.zeros((56, 280), np.uint8)), "is 280×56 pixels"),
+        (lambda path: save_image(path, np.zeros((56, 280), np.uint8)), "has shape (56, 280, 3)"),
     ],
 )
 def test_corrupt_saved_grid_shows_error_until_another_step_loads(

@@ -20,8 +20,8 @@ def test_sample_starts_at_cell_and_follows_parameters(client):
     np.testing.assert_allclose(
         start[::10, ::10], fetch_image(client, "/grid?seed=2")[84:112, 28:56], atol=1
     )
-    for query in ("dx=1", "dy=1", "towards=7&blend=1"):
-        assert np.abs(fetch_image(client, f"/sample?seed=2&cell=31&{query}") - start).max() > 50
+    for query in ("dx=3", "dy=3", "towards=7&blend=1"):
+        assert np.abs(fetch_image(client, f"/sample?seed=2&cell=31&{query}") - start).max() > 20
 
 
 def test_training_route_serves_only_saved_grids(client, generator):

@@ -32,10 +32,18 @@ def test_read_and_inspect_return_characters_and_layers(client, mnist):
     assert read_grayscale_png(decode_data_url(conv1["image"])).shape == (4 * 29 - 1, 8 * 29 - 1)
 
 
-def test_example_is_read_with_high_confidence(client):
+def test_read_returns_boxes_and_size_in_pixels_of_large_file(client):
+    pixels = np.full((1000, 2800), 255, np.uint8)
+    pixels[300:700, 2000:2040] = 0
+    response = client.post("/read", data=decode_data_url(encode_data_url(pixels)).read()).json
+    assert (response["width"], response["height"]) == (2800, 1000)
+    np.testing.assert_allclose(response["characters"][0]["box"], [2000, 300, 2040, 700], atol=20)
+
+
+def test_example_is_read_as_three_characters(client):
     example = decode_data_url(client.get("/run").json["example"]).read()
-    characters = client.post("/read", data=example).json["characters"]
-    assert [character["is_low_confidence"] for character in characters] == [False] * 3
+    response = client.post("/read", data=example).json
+    assert (len(response["characters"]), response["rejected_boxes"]) == (3, [])
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 // Shows a grid of samples, the selected sample with its activations and discriminator scores, and the grids saved in
 // training. The URL's query string holds the whole state, so reloading, Back and a copied link all restore it.
 
-import { renderLayers } from "../shared/layers.js";
+import { renderLayers, useColorImage } from "../shared/layers.js";
 import {
   addDragListener, clamp, createElement, createUpdater, fetchJson, fetchRun, formatPercent, getElement, renderBars,
 } from "../shared/shared.js";
@@ -56,6 +56,7 @@ const updateSample = createUpdater(["sample", "save-sample", "layers", "discrimi
   const response = await fetchJson(`sample?${toQuery({ seed, page, cell, dx, dy, blend, towards: targetClass })}`);
   getElement("sample").src = response.image;
   setDownload("save-sample", response.image, "sample", settings);
+  useColorImage(response.layers.at(-1), response.image, run.image_shape);
   renderLayers(response.layers);
   getElement("score-summary").textContent = response.score_error ?? describeScores(sampleClass, response.scores);
   renderScores(sampleClass, response.scores);

@@ -29,6 +29,14 @@ export function renderLayers(layers, filters = {}) {
   });
 }
 
+/** Makes `layer`, the network's input or output, show the image at `url` instead of its three channels. It has no
+ *  effect on a grayscale run, or if an edited model's layer does not have `imageShape`. */
+export function useColorImage(layer, url, imageShape) {
+  if (imageShape[2] !== 3 || layer.shape.join() !== imageShape.join()) return;
+  layer.image = url;
+  layer.isRgb = true;
+}
+
 function createFigure({ name, shape, description }) {
   const mosaic = createElement("img", { alt: `The activations of ${name}. Zoom in.` });
   const button = createElement("button", {}, mosaic);
@@ -54,9 +62,10 @@ function createUnitCells(units, mosaic) {
   return createElement("div", { className: "units" }, ...cells);
 }
 
-function openDialog({ name, shape, description, units }, filterUrls, mosaic, event) {
-  // A fully connected layer is treated as a single feature map.
-  const [height, width, mapCount] = shape.length === 3 ? shape : [mosaic.naturalHeight, mosaic.naturalWidth, 1];
+function openDialog({ name, shape, description, units, isRgb }, filterUrls, mosaic, event) {
+  // A fully connected layer or an RGB image is treated as a single feature map.
+  const isTiled = shape.length === 3 && !isRgb;
+  const [height, width, mapCount] = isTiled ? shape : [mosaic.naturalHeight, mosaic.naturalWidth, 1];
   const columnCount = (mosaic.naturalWidth + GAP_PIXELS) / (width + GAP_PIXELS);
   const rowCount = (mosaic.naturalHeight + GAP_PIXELS) / (height + GAP_PIXELS);
 

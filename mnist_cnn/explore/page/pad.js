@@ -8,9 +8,9 @@ const KEY_STEP_PIXELS = 16;
 const MAX_CLICK_DISTANCE = 0.02; // as a fraction of the pad's size; a longer movement is a stroke
 const KEY_DIRECTIONS = { " ": [0, 0], ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] };
 
-/** `config` has the empty pad's `width`, `height` and `is_dark`. `onStrokeStart` is called when a stroke begins, and
- *  `onChange` after each completed change. `onClick(point)` is called for a click on a photo, or where
- *  `isSelectable(point)` is true. */
+/** `config` has the empty pad's `width`, `height` and `is_dark`. If it is null, the canvas only displays images.
+ *  `onStrokeStart` is called when a stroke begins, and `onChange` after each completed change. `onClick(point)` is
+ *  called for a click on a photo, or where `isSelectable(point)` is true. */
 export function createPad(config, { onStrokeStart, onChange, isSelectable, onClick }) {
   const canvas = getElement("pad");
   const context = canvas.getContext("2d", { willReadFrequently: true });
@@ -77,6 +77,16 @@ export function createPad(config, { onStrokeStart, onChange, isSelectable, onCli
     if (activeStroke) commitChange();
   }
 
+  const pad = { canvas, getState, pushState };
+  getElement("undo").onclick = undoChange;
+  addEventListener("keydown", (event) => event.key === "z" && (event.ctrlKey || event.metaKey) && undoChange());
+  if (!config) {
+    Object.assign(canvas, { role: "img", ariaLabel: "The image to classify" });
+    canvas.removeAttribute("tabindex");
+    getElement("clear").hidden = true;
+    return pad;
+  }
+
   // A press in a character's box is a click until it moves. Any other press starts a stroke, which replaces the
   // example image. It never replaces a photo, so that a swipe on one can scroll.
   let pressPoint;
@@ -118,8 +128,6 @@ export function createPad(config, { onStrokeStart, onChange, isSelectable, onCli
   };
   canvas.onblur = endStroke;
 
-  getElement("undo").onclick = undoChange;
   getElement("clear").onclick = () => pushState({ strokes: [] });
-  addEventListener("keydown", (event) => event.key === "z" && (event.ctrlKey || event.metaKey) && undoChange());
-  return { canvas, getState, pushState };
+  return pad;
 }

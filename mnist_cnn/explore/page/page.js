@@ -1,6 +1,6 @@
 // Sends each state of the pad to the server for OCR, and shows the activations for the selected character.
 
-import { renderLayers } from "../shared/layers.js";
+import { renderLayers, useColorImage } from "../shared/layers.js";
 import {
   createElement, createUpdater, fetchJson, fetchRun, formatPercent, getElement, markStale, renderBars, showError,
   showStatus,
@@ -42,7 +42,13 @@ const updateCharacter = createUpdater(["character", "layers"], async () => {
     { name: run.class_names[index], length: probability, text: formatPercent(probability) }));
   if (rows.length > MAX_UNSORTED_CLASSES) rows.sort((a, b) => b.length - a.length);
   renderBars("probabilities", rows);
-  renderLayers(response.layers, run.filters);
+  const { layers, last_layer_values } = response;
+  useColorImage(layers[0], character.image, run.image_shape);
+  // In an edited model, the logits may be computed after the last scope.
+  if (last_layer_values.length === run.class_names.length && layers.at(-1).shape.length === 1) {
+    layers.at(-1).units = last_layer_values.map((logit, index) => [run.class_names[index], logit]);
+  }
+  renderLayers(layers, run.filters);
 });
 
 const uploadLatestFile = createUpdater([], async () => {
@@ -57,10 +63,10 @@ const uploadLatestFile = createUpdater([], async () => {
   const image = createElement("img", { src: result.preview });
   await image.decode();
   if (upload !== latestUpload || padState !== pad.getState()) return;
-  pad.pushState({ image, ocrResult: result, isPhoto: file instanceof File });
+  pad.pushState({ image, ocrResult: result, isPhoto: file instanceof File || !run.has_pad });
 });
 
-const pad = createPad(run.pad, {
+const pad = createPad(run.has_pad ? run.pad : null, {
   onStrokeStart() {
     selectedCharacter = null;
     getElement("boxes").replaceChildren();
@@ -141,7 +147,8 @@ function renderText(padState) {
   if (rejected_boxes.length) {
     note = `${rejected_boxes.length} region${rejected_boxes.length > 1 ? "s" : ""}, shaded in red, could not be read.`;
   } else if (!characters.length) {
-    note = padState.image ? "No text was found in the image." : "Nothing to read yet.";
+    const blankImageNote = run.has_pad ? "No text was found in the image." : "The image is blank.";
+    note = padState.image ? blankImageNote : "Nothing to read yet.";
   }
   getElement("result-note").textContent = note;
 }
@@ -187,4 +194,7 @@ addEventListener("drop", (event) => {
 });
 
 getElement("run").textContent = run.name;
+getElement("input-size").textContent = run.image_shape.slice(0, 2).join("×");
+getElement("pad-hint").hidden = !run.has_pad;
+getElement("upload-hint").hidden = run.has_pad;
 openFirstFile([new Blob([decodeDataUrl(run.example)])]);
