@@ -16,6 +16,7 @@ from harness.fast_ops.tensors import (
 from harness.tensorflow import tf
 
 WINDOW = [1, 2, 2, 1]
+MAX_IMAGE_CHANNELS = 3  # with more, a convolution's patches take too much memory
 
 
 def is_applicable(op: tf.Operation) -> bool:
@@ -43,7 +44,7 @@ def _pool_to_hwnc(x: tf.Tensor) -> Optional[tf.Tensor]:
     if is_transposed_from_hwnc(x):
         columns = tf.unstack(tf.reshape(x.op.inputs[0], [height * width // 2, 2, -1]), axis=1)
         top, bottom = tf.unstack(tf.reshape(_take_maximum(*columns), [height // 2, 2, -1]), axis=1)
-    elif _is_grayscale_convolution(x.op):
+    elif _is_image_convolution(x.op):
         corners = _convolve_corners(*x.op.inputs)
         top = _take_maximum(*corners[:2])
         bottom = _take_maximum(*corners[2:])
@@ -62,10 +63,15 @@ def _take_maximum(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return apply_with_gradients(tf.maximum, compute_gradients, a, b)
 
 
-def _is_grayscale_convolution(op: tf.Operation) -> bool:
+def _is_image_convolution(op: tf.Operation) -> bool:
     if op.type != "Conv2D" or not has_supported_attributes(op):
         return False
-    return get_shape(op.inputs[0])[3] == 1 and op.get_attr("strides") == [1, 1, 1, 1]
+    return get_shape(op.inputs[0])[3] <= MAX_IMAGE_CHANNELS and op.get_attr("strides") == [
+        1,
+        1,
+        1,
+        1,
+    ]
 
 
 def _convolve_corners(x: tf.Tensor, w: tf.Tensor) -> List[tf.Tensor]:
@@ -76,10 +82,10 @@ def _convolve_corners(x: tf.Tensor, w: tf.Tensor) -> List[tf.Tensor]:
     """
     _, height, width, _ = get_shape(x)
     k_h, k_w, _, channels = get_shape(w)
-    x = tf.pad(x[..., 0], [[0, 0], [(k_h - 1) // 2, k_h // 2], [(k_w - 1) // 2, k_w // 2]])
+    x = tf.pad(x, [[0, 0], [(k_h - 1) // 2, k_h // 2], [(k_w - 1) // 2, k_w // 2], [0, 0]])
     indices = np.arange(np.prod(get_shape(x)[1:])).reshape(get_shape(x)[1:])
     tap_offsets = indices[: k_h + 1, : k_w + 1].ravel()
-    window_offsets = indices[:height:2, :width:2].ravel()
+    window_offsets = indices[:height:2, :width:2, 0].ravel()
     pixels = tf.transpose(tf.reshape(x, [-1, indices.size]))
     patches = tf.gather(pixels, np.add.outer(tap_offsets, window_offsets))
     patches = tf.reshape(patches, [len(tap_offsets), -1])
