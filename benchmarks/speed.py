@@ -16,11 +16,14 @@ from typing import Dict, Iterable, Iterator, Tuple
 import numpy as np
 
 ROUND_COUNT = 5
+# A color task is the `tuned` recipe on 32×32×3 images.
 BATCH_SIZES = {
     "cnn-original": [50],
     "cnn-tuned": [128],
+    "cnn-color": [128],
     "dcgan-original": [64],
     "dcgan-tuned": [64],
+    "dcgan-color": [64],
     "classify": [1, 1000],
     "sample": [1, 1000],
 }

@@ -13,9 +13,12 @@ import train_cnn
 import train_dcgan
 from harness import fast_ops
 from harness.data.dataset import Dataset, load_dataset
+from harness.preprocessing.config import PreprocessingConfig
 from harness.runs.directory import read_run
 from harness.tensorflow import tf
 from harness.training.input_pipeline import InputPipeline
+
+COLOR_IMAGE_COUNT = 20_000
 
 
 def build_task(task: str, batch_size: int, run: str, fast: bool) -> Callable[[], object]:
@@ -37,7 +40,14 @@ def build_task(task: str, batch_size: int, run: str, fast: bool) -> Callable[[],
 def _build_training_step(task: str, batch_size: int, dataset: Dataset) -> Callable[[], object]:
     network, name = task.split("-")
     script: Any = train_cnn if network == "cnn" else train_dcgan
-    recipe = replace(script.RECIPES[name], batch_size=batch_size).resolve(dataset, from_mnist=True)
+    is_color = name == "color"
+    if is_color:  # the time of a step does not depend on the pixels
+        train = dataset.train.sample(COLOR_IMAGE_COUNT)
+        train = replace(train, images=np.resize(train.images, (len(train), 32, 32, 3)))
+        preprocessing = PreprocessingConfig("plain", image_size=32, channels=3)
+        dataset = replace(dataset, train=train, preprocessing=preprocessing)
+    recipe = replace(script.RECIPES["tuned" if is_color else name], batch_size=batch_size)
+    recipe = recipe.resolve(dataset, from_mnist=not is_color)
     inputs = InputPipeline(dataset.train, recipe, seed=0)
     fetches = script.build_train_op(recipe, inputs)
     session = tf.Session(config=fast_ops.session_config())

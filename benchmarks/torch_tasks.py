@@ -1,6 +1,7 @@
 """The benchmark's tasks in PyTorch: the same networks and recipes, channels last, fused Adam."""
 
 import gzip
+import math
 from pathlib import Path
 from typing import Callable, Tuple
 
@@ -13,6 +14,8 @@ MNIST_DIRECTORY = Path(__file__).parent.parent / "harness" / "mnist"
 INFERENCE_BATCH_SIZE = 100  # as in harness/fast_ops/sessions.py
 BatchSampler = Callable[[int], Tuple[Tensor, Tensor]]  # from a batch size to images and labels
 Task = Callable[[], object]
+# The project's parameter counts, for MNIST and for 32×32×3.
+PARAMETER_COUNTS = {3_274_634, 7_065_211, 3_769_479, 4_259_274, 9_063_133, 4_906_669}
 
 
 class ConditionalNetwork(nn.ModuleList):
@@ -28,45 +31,48 @@ class ConditionalNetwork(nn.ModuleList):
         return x
 
 
-def build_classifier(dropout: float = 0.5) -> nn.Module:
+def build_classifier(dropout: float = 0.5, size: int = 28, channels: int = 1) -> nn.Module:
     relu = nn.ReLU(inplace=True)
     network = nn.Sequential(
-        *(nn.Conv2d(1, 32, 5, padding=2), nn.MaxPool2d(2), relu),
+        *(nn.Conv2d(channels, 32, 5, padding=2), nn.MaxPool2d(2), relu),
         *(nn.Conv2d(32, 64, 5, padding=2), nn.MaxPool2d(2), relu),
-        *(nn.Flatten(), nn.Linear(3136, 1024), relu),
+        *(nn.Flatten(), nn.Linear(64 * (size // 4) ** 2, 1024), relu),
         *(nn.Dropout(dropout), nn.Linear(1024, 10)),
     )
-    return _prepare_network(network, 3_274_634)
+    return _prepare_network(network)
 
 
-def build_generator() -> nn.Module:
+def build_generator(size: int = 28, channels: int = 1) -> nn.Module:
     relu = nn.ReLU(inplace=True)
+    shape = (128, size // 4, size // 4)
+    width = math.prod(shape)
+    activation = nn.Sigmoid() if channels == 1 else nn.Tanh()
     blocks = [
         nn.Sequential(nn.Linear(110, 1024), nn.BatchNorm1d(1024), relu),
-        nn.Sequential(
-            nn.Linear(1034, 6272), nn.BatchNorm1d(6272), relu, nn.Unflatten(1, (128, 7, 7))
-        ),
+        nn.Sequential(nn.Linear(1034, width), nn.BatchNorm1d(width), relu, nn.Unflatten(1, shape)),
         nn.Sequential(nn.ConvTranspose2d(138, 128, 5, 2, 2, 1), nn.BatchNorm2d(128), relu),
-        nn.Sequential(nn.ConvTranspose2d(138, 1, 5, 2, 2, 1), nn.Sigmoid()),
+        nn.Sequential(nn.ConvTranspose2d(138, channels, 5, 2, 2, 1), activation),
     ]
-    return _prepare_network(ConditionalNetwork(blocks), 7_065_211)
+    return _prepare_network(ConditionalNetwork(blocks))
 
 
-def build_discriminator() -> nn.Module:
+def build_discriminator(size: int, channels: int) -> nn.Module:
     lrelu = nn.LeakyReLU(0.2, inplace=True)
     blocks = [
-        nn.Sequential(nn.Conv2d(11, 11, 5, 2, 2), lrelu),
+        nn.Sequential(nn.Conv2d(channels + 10, 11, 5, 2, 2), lrelu),
         nn.Sequential(nn.Conv2d(21, 74, 5, 2, 2), nn.BatchNorm2d(74), lrelu, nn.Flatten()),
-        nn.Sequential(nn.Linear(3636, 1024), nn.BatchNorm1d(1024), lrelu),
+        nn.Sequential(nn.Linear(74 * (size // 4) ** 2 + 10, 1024), nn.BatchNorm1d(1024), lrelu),
         nn.Linear(1034, 1),
     ]
-    return _prepare_network(ConditionalNetwork(blocks), 3_769_479)
+    return _prepare_network(ConditionalNetwork(blocks))
 
 
 def build_task(task: str, batch_size: int) -> Task:
     """Returns a function that runs `task`, one of those in `speed.BATCH_SIZES`, once."""
     images = _read_idx("train-images-idx3-ubyte.gz", 16).view(-1, 28, 28, 1).permute(0, 3, 1, 2)
     labels = _read_idx("train-labels-idx1-ubyte.gz", 8).long()
+    if task.endswith("color"):
+        images = torch.randint(256, (20_000, 32, 32, 3), dtype=torch.uint8).permute(0, 3, 1, 2)
 
     def sample_batch(size: int) -> Tuple[Tensor, Tensor]:
         indices = torch.randint(len(images), (size,))
@@ -83,13 +89,14 @@ def build_task(task: str, batch_size: int) -> Task:
         batches = list(zip(z.split(INFERENCE_BATCH_SIZE), y.split(INFERENCE_BATCH_SIZE)))
         return torch.inference_mode()(lambda: [(network(*b) * 255 + 0.5).byte() for b in batches])
     build_step = _build_classifier_step if task.startswith("cnn") else _build_gan_step
-    return build_step(sample_batch, batch_size, task.endswith("tuned"))
+    return build_step(sample_batch, batch_size, not task.endswith("original"))
 
 
 def _build_classifier_step(sample_batch: BatchSampler, batch_size: int, is_tuned: bool) -> Task:
-    network = build_classifier(0.1 if is_tuned else 0.5)
+    _, channels, size, _ = sample_batch(1)[0].shape
+    network = build_classifier(0.1 if is_tuned else 0.5, size, channels)
     optimizer = _create_optimizer(network)
-    if is_tuned:  # real images stand in for the synthetic digits and the outliers
+    if is_tuned and channels == 1:  # real images stand in for the synthetic digits and the outliers
         batch_size += batch_size * 24 // 128
 
     def run_step() -> None:
@@ -106,8 +113,9 @@ def _build_classifier_step(sample_batch: BatchSampler, batch_size: int, is_tuned
 
 
 def _build_gan_step(sample_batch: BatchSampler, batch_size: int, is_tuned: bool) -> Task:
-    generator = build_generator()
-    discriminator = build_discriminator()
+    _, channels, size, _ = sample_batch(1)[0].shape
+    generator = build_generator(size, channels)
+    discriminator = build_discriminator(size, channels)
     g_optimizer = _create_optimizer(generator)
     d_optimizer = _create_optimizer(discriminator)
 
@@ -147,9 +155,9 @@ def _encode_one_hot(labels: Tensor) -> Tensor:
     return F.one_hot(labels, 10).float()
 
 
-def _prepare_network(network: nn.Module, parameter_count: int) -> nn.Module:
+def _prepare_network(network: nn.Module) -> nn.Module:
     """Checks that `network` has the size of the project's, and converts it to channels last."""
-    assert sum(parameter.numel() for parameter in network.parameters()) == parameter_count
+    assert sum(parameter.numel() for parameter in network.parameters()) in PARAMETER_COUNTS
     return network.to(memory_format=torch.channels_last)
 
 
