@@ -34,7 +34,10 @@ def get_initial_scales(recipe: Recipe, image_shape: ImageShape) -> Weights:
             scale = np.ones([variable.shape[-2], 1])
             scale[: image_shape[2]] = recipe.image_channel_init_scale
         scales[variable.op.name] = scale
+    is_scaled = {recipe.init_scale, recipe.image_channel_init_scale, recipe.output_init_scale} != {
+        1
+    }
     for layer in (IMAGE_INPUT_LAYER, OUTPUT_LAYER, LOGIT_LAYER):
-        if f"{layer}/weights" not in scales:
+        if is_scaled and f"{layer}/weights" not in scales:
             logger.warning(f"dcgan/initialization.py names {layer}, which is not in the model")
     return scales
