@@ -95,3 +95,11 @@ def test_batch_norm_in_inference_uses_moving_statistics(session):
         session, y, moving_mean=[1], moving_variance=[4], gamma=[2], beta=[1]
     )
     assert result[0, 0] == pytest.approx(7, abs=1e-4)
+
+
+def test_layer_norm_normalizes_each_example(session):
+    x = sample_normal(3, 4, 4, 2) * np.float32([1, 5, 9]).reshape(3, 1, 1, 1) + 7
+    output = ops.layer_norm(tf.constant(x))
+    session.run(tf.global_variables_initializer())
+    mean, stddev = (f(x, axis=(1, 2, 3), keepdims=True) for f in (np.mean, np.std))
+    np.testing.assert_allclose(session.run(output), (x - mean) / stddev, atol=1e-4)

@@ -1,8 +1,14 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from dcgan.losses import LOSSES, compute_gradient_penalty
+from dcgan.model import discriminator
+from dcgan.recipes import NORMS, RECIPES
 from harness.tensorflow import tf
+from harness.training.initial_weights import initialize_variables
+from tests.support import sample_normal
 
 P = np.array([0.9, 0.25])
 LOGITS = np.log(P / (1 - P))
@@ -36,3 +42,25 @@ def test_gradient_penalty_of_a_linear_critic(session):
     real = tf.ones([3, 28, 28, 1])
     penalty = compute_gradient_penalty(score_images, real, 0 * real, [0, 0])
     assert session.run(penalty) == pytest.approx((7 - 1) ** 2)
+
+
+@pytest.mark.parametrize(
+    ("norm", "is_per_image"), [("layer", True), ("none", True), ("batch", False)]
+)
+def test_gradient_penalty_uses_each_images_own_gradient(session, norm, is_per_image):
+    def score_images(images):
+        return 100 * discriminator(images, tf.eye(4), tf.AUTO_REUSE, NORMS[norm])[1]
+
+    images = tf.constant(sample_normal(4, 8, 8, 3))
+    penalty = compute_gradient_penalty(score_images, images, images, [0, 0])
+    logits = score_images(images)
+    norms = [tf.norm(tf.gradients(logits[i], images)[0][i]) for i in range(4)]
+    initialize_variables(session, 0, {}, {})
+    expected = np.mean((np.array(session.run(norms)) - 1) ** 2)
+    assert (session.run(penalty) == pytest.approx(expected, rel=1e-3)) == is_per_image
+
+
+@pytest.mark.parametrize(("loss", "expected"), [("wasserstein", "layer"), ("hinge", "batch")])
+def test_critic_has_layer_norm_under_a_gradient_penalty(mnist, loss, expected):
+    recipe = replace(RECIPES["tuned"], loss=loss).resolve(mnist, from_mnist=True)
+    assert recipe.discriminator_norm == expected
