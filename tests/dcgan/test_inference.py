@@ -104,3 +104,16 @@ def test_discriminate_matches_the_model_on_the_reference_batch(generator, sessio
 def test_discriminate_requires_labels_for_a_conditional_run(generator, mnist):
     with pytest.raises(UserError, match="give one label, or one for each"):
         generator.discriminate(mnist.train.images[:10])
+
+
+def test_discriminator_features_are_per_image_and_get_no_label(generator, mnist):
+    images = mnist.train.images[:5]
+    features = generator.extract_discriminator_features(images)
+    assert features.shape == (5, 1024)
+    alone = generator.extract_discriminator_features(images[3])
+    np.testing.assert_allclose(alone[0], features[3], atol=1e-4)
+    weights, bias = (
+        generator.weights[f"d_result_withouts_sigmoid/{n}"] for n in ("weights", "biases")
+    )
+    logits = generator.compute_discriminator_logits(images, np.zeros((5, 10)))
+    np.testing.assert_allclose(features @ weights[:1024, 0] + bias, logits, atol=1e-4)
