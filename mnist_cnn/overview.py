@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from harness.imaging.decoding import decode_image, read_bytes
 from harness.imaging.grids import make_grid
-from harness.imaging.morphology import resize_image
+from harness.imaging.resizing import resize_image
 from harness.ocr.confidence import CONFIDENCE_THRESHOLD
 from mnist_cnn.batch_prediction import Prediction
 

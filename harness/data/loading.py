@@ -19,12 +19,12 @@ from harness.imaging.decoding import decode_image, read_bytes, read_grayscale, w
 from harness.logs import is_quiet, logger
 from harness.preprocessing.characters import extract_examples
 from harness.preprocessing.config import PreprocessingConfig, PreprocessingOptions
-from harness.preprocessing.normalization import (
+from harness.preprocessing.config_inference import (
     SAMPLES_PER_CLASS,
     infer_preprocessing,
-    preprocess_arrays,
     sample_items,
 )
+from harness.preprocessing.normalization import preprocess_arrays
 
 # A trained run's config, or a new run's flags, or None to infer everything.
 Preprocessing = Union[PreprocessingConfig, PreprocessingOptions, None]

@@ -12,7 +12,7 @@ from typing import List, Optional, Sequence, Tuple
 import numpy as np
 from scipy.sparse.csgraph import minimum_spanning_tree
 
-from harness.imaging.morphology import apply_ramp
+from harness.imaging.intensity import apply_ramp
 from harness.ocr import oversegmentation
 from harness.ocr.punctuation import compute_punctuation_priors
 from harness.preprocessing.components import Component, measure_gap, merge_components

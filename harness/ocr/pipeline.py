@@ -10,7 +10,8 @@ from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
 import numpy as np
 
 from harness.errors import UserError
-from harness.imaging.morphology import MAX_TINY_IMAGE_SIZE, are_blank
+from harness.imaging.intensity import are_blank
+from harness.imaging.morphology import MAX_TINY_IMAGE_SIZE
 from harness.ocr.confidence import OcrResult, score_characters
 from harness.ocr.decoder import Path, decode_lattice
 from harness.ocr.lattice import (
@@ -24,13 +25,12 @@ from harness.ocr.lattice import (
 from harness.ocr.views import iterate_views, vote_on_text
 from harness.preprocessing.components import Box, Component
 from harness.preprocessing.config import PreprocessingConfig
+from harness.preprocessing.grouping import merge_main_components, select_main_components
 from harness.preprocessing.normalization import (
     is_unsegmented,
-    merge_main_components,
     normalize_character,
     preprocess_image,
     segment_image,
-    select_main_components,
 )
 from harness.preprocessing.text_lines import SHORT_HEIGHT_RATIO, TextLine, find_lines
 

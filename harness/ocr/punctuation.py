@@ -9,7 +9,7 @@ from typing import Dict, Sequence
 
 import numpy as np
 
-from harness.imaging.morphology import apply_ramp
+from harness.imaging.intensity import apply_ramp
 from harness.preprocessing.components import Component, measure_gap
 from harness.preprocessing.text_lines import LineContext
 

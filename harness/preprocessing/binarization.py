@@ -9,17 +9,14 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from harness.imaging.morphology import (
+from harness.imaging.intensity import (
     BLACK_LEVEL,
-    MAX_TINY_IMAGE_SIZE,
-    THUMBNAIL_SIZE,
     compute_otsu_threshold,
-    get_border_pixels,
     get_quantile,
-    make_thumbnail,
     measure_roughness,
-    resize_image,
 )
+from harness.imaging.morphology import MAX_TINY_IMAGE_SIZE, get_border_pixels
+from harness.imaging.resizing import THUMBNAIL_SIZE, make_thumbnail, resize_image
 from harness.preprocessing.page_detection import find_text_regions, has_high_contrast
 
 MAX_STROKE_WIDTH_FRACTION = 0.4  # of the image's size

@@ -6,12 +6,11 @@ import numpy as np
 
 from harness.preprocessing.components import Component, merge_components
 from harness.preprocessing.config import PreprocessingConfig
+from harness.preprocessing.grouping import group_into_characters, merge_main_components
 from harness.preprocessing.normalization import (
-    group_into_characters,
     is_unsegmented,
-    merge_main_components,
-    normalize_as_one,
     normalize_character,
+    normalize_components,
     preprocess_image,
     segment_image,
 )
@@ -35,20 +34,20 @@ def extract_examples(
     characters, dropped = group_into_characters(components, is_legacy)
     is_sheet = _is_sheet(characters)
     if not (is_sheet if is_legacy else config.split_characters):
-        return [normalize_as_one(components, config)], [], is_sheet
+        return [normalize_components(components, config)], [], is_sheet
     images = [normalize_character(character, config) for character in characters]
     return images, [np.add(component.box[:2], offset) for component in dropped], is_sheet
 
 
 def extract_characters(
-    gray: np.ndarray, config: PreprocessingConfig, may_be_one: bool
+    gray: np.ndarray, config: PreprocessingConfig, allow_single_character: bool
 ) -> List[np.ndarray]:
-    """A uint8 28×28 image of each character. If `may_be_one`, a tall group is one character."""
+    """A uint8 28×28 image of each character. `allow_single_character` merges a tall group."""
     if is_unsegmented(gray, config) or config.multi_component:
         return [preprocess_image(gray, config)]
     components, _, _ = segment_image(gray, config)
     characters, _ = group_into_characters(components)
-    if may_be_one and components:
+    if allow_single_character and components:
         merged = merge_main_components(components)
         characters = [merged] if merged.width < merged.height else characters
     return [normalize_character(character, config) for character in characters]

@@ -9,12 +9,8 @@ from typing import List, Optional
 import numpy as np
 from scipy import ndimage
 
-from harness.imaging.morphology import (
-    STROKE_CORE_QUANTILE,
-    find_horizontal_runs,
-    get_quantile,
-    label_components,
-)
+from harness.imaging.intensity import STROKE_CORE_QUANTILE, get_quantile
+from harness.imaging.morphology import find_horizontal_runs, label_components
 
 MIN_LINE_LENGTH = 20  # pixels; a shorter line cannot be distinguished from a stroke
 MIN_ELONGATION = 14  # length over thickness

@@ -6,13 +6,10 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from harness.imaging.morphology import (
-    BLACK_LEVEL,
+from harness.imaging.intensity import BLACK_LEVEL, compute_otsu_threshold
+from harness.imaging.morphology import erode_image, find_bounding_slices, get_border_pixels
+from harness.imaging.resizing import (
     THUMBNAIL_SIZE,
-    compute_otsu_threshold,
-    erode_image,
-    find_bounding_slices,
-    get_border_pixels,
     get_thumbnail_stride,
     make_thumbnail,
     upsample_thumbnail,

@@ -5,7 +5,7 @@ from typing import List
 import numpy as np
 from scipy import ndimage
 
-from harness.imaging.morphology import get_quantile
+from harness.imaging.intensity import get_quantile
 from harness.preprocessing.line_tracing import (
     MIN_ELONGATION,
     MIN_LINE_LENGTH,

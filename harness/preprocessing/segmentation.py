@@ -6,13 +6,8 @@ import numpy as np
 from scipy import ndimage
 
 from harness.errors import UserError
-from harness.imaging.morphology import (
-    MAX_TINY_IMAGE_SIZE,
-    STROKE_CORE_QUANTILE,
-    find_horizontal_runs,
-    get_quantile,
-    label_components,
-)
+from harness.imaging.intensity import STROKE_CORE_QUANTILE, get_quantile
+from harness.imaging.morphology import MAX_TINY_IMAGE_SIZE, find_horizontal_runs, label_components
 from harness.preprocessing.components import Component
 
 MAX_CHARACTERS = 2000  # about twice as many as a page of small handwriting has

@@ -6,7 +6,7 @@ import numpy as np
 
 from harness.data.dataset import Dataset
 from harness.errors import format_list
-from harness.imaging.morphology import are_blank
+from harness.imaging.intensity import are_blank
 
 PREPROCESSING_DESCRIPTIONS = {
     "strokes": "(--pictures strokes): light on black, scaled and centered",

@@ -6,13 +6,12 @@ from hypothesis.extra import numpy as arrays
 from scipy import ndimage
 
 from harness.preprocessing.config import PreprocessingConfig
-from harness.preprocessing.normalization import (
+from harness.preprocessing.config_inference import (
     SAMPLES_PER_CLASS,
     infer_preprocessing,
-    preprocess_arrays,
-    preprocess_image,
     sample_items,
 )
+from harness.preprocessing.normalization import preprocess_arrays, preprocess_image
 from tests import degradation
 from tests.support import sample_normal
 
