@@ -44,24 +44,25 @@ def merge_images(
 
 
 def load_data(
-    path: Union[str, Path, None] = None, split_characters: bool = False
+    path: Union[str, Path, None] = None,
+    split_characters: bool = False,
+    pictures: Optional[str] = None,
+    image_size: Optional[int] = None,
+    channels: Optional[int] = None,
 ) -> Tuple[Split, Split]:
     """`(images, labels), (test_images, test_labels)` of MNIST, or of whatever `--data` takes.
 
-    Images are uint8 `[N, 28, 28]`. A label is an index into the sorted class names, which are
-    `harness.data.dataset.load_dataset(path).class_names`. Warns if a label differs from its name.
-    `split_characters` is `--split-characters`.
+    Images are uint8 `[N, size, size]`, or `[N, size, size, 3]` in color. A label is an index into
+    the sorted class names, which are `harness.data.dataset.load_dataset(path).class_names`. Warns
+    if a label differs from its name. The other arguments are the flags of the same names.
     """
     from harness.data import dataset  # `save_images` needs none of its imports
     from harness.preprocessing.config import PreprocessingOptions
 
-    options = PreprocessingOptions(split_characters=split_characters)
+    options = PreprocessingOptions(pictures, split_characters, image_size, channels)
     data = dataset.load_dataset(path, options, allow_single_class=True)
     if data.class_names == [dataset.UNLABELED_CLASS_NAME]:
         logger.warning(f"{path} has no labels, so every returned label is 0")
     elif any(name != str(label) for label, name in enumerate(data.class_names)):
         logger.warning(f"{path}: the labels are indices into class_names = {data.class_names}")
-    train, test = (
-        (np.array(split.images), np.array(split.labels)) for split in (data.train, data.test)
-    )
-    return train, test
+    return (data.train.images, data.train.labels), (data.test.images, data.test.labels)

@@ -12,7 +12,7 @@ import numpy as np
 
 from harness import cli, commands, outputs
 from harness.errors import UserError, format_list
-from harness.imaging.decoding import MAX_WORKING_SIZE
+from harness.imaging.conversion import MAX_WORKING_SIZE
 from harness.imaging.grids import make_grid
 from harness.imaging.pixels import get_pixel_array_shape
 from harness.logs import logger

@@ -11,7 +11,8 @@ from harness.data.data_files import is_idx
 from harness.data.dataset import load_labeled_splits
 from harness.data.examples import Examples
 from harness.filesystem import PathLike
-from harness.imaging.decoding import convert_to_grayscale, decode_image, read_bytes, read_grayscale
+from harness.imaging.conversion import convert_to_grayscale
+from harness.imaging.decoding import decode_image, read_bytes, read_grayscale
 from harness.logs import logger
 from harness.ocr import pipeline
 from harness.ocr.confidence import OcrResult

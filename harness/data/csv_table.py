@@ -26,6 +26,7 @@ MAX_BYTES = 8 * 10**9
 LABEL_HEADERS = {"label", "labels", "class", "target", "digit", "y"}
 INDEX_HEADERS = {"", "id", "imageid", "index", "unnamed: 0"}
 NUMBER_PATTERN = re.compile(r"[-+]?[\d.,]+(e[-+]?\d+)?|nan", re.IGNORECASE)
+NPZ_REMEDY = "save other images as .npz, with np.savez(path, images=..., labels=...)"
 OPENERS: Dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 CORRUPTION_ERRORS = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
@@ -60,7 +61,7 @@ def read_arrays(path: Path) -> List[Arrays]:
         raise UserError(f"{path} cannot be read ({error}); download it again") from error
     except (ValueError, csv.Error) as error:
         cause = str(error).strip()
-        raise UserError(f"{path} has a bad row ({cause}); give each row 784 numbers") from error
+        raise UserError(f"{path} has a bad row ({cause}); each row needs 784 numbers") from error
     return [(pixels, texts if (texts != "").any() else None)]
 
 
@@ -152,14 +153,14 @@ def _find_layout(path: Path) -> Layout:
     if _is_header(rows[top]):
         first_row = next((i for i in range(top + 1, len(rows)) if any(rows[i])), None)
         if first_row is None:
-            raise UserError(f"{path} has a header and no images; give data that has some")
+            raise UserError(f"{path} has a header and no images; pass data that has some")
         label, pixels = _parse_header(path, rows[top])
     else:
         first_row = top
         label = None
         pixels = sorted({i for row in filter(_is_wide, rows) for i, cell in enumerate(row) if cell})
     if len(pixels) != 784 and (len(pixels) != 785 or label is not None):
-        raise UserError(f"{path} has {len(pixels)} pixel columns; a 28×28 image needs 784")
+        raise UserError(f"{path} has {len(pixels)} pixel columns, not 784; {NPZ_REMEDY}")
     commas = any("," in cell for row in rows[first_row:] for cell in row[1:-1])
     decimal = "," if commas and delimiter != "," else "."
     return Layout(delimiter, decimal, first_row, len(rows[top]), pixels, label)
@@ -196,9 +197,9 @@ def _read_first_rows(path: Path) -> Tuple[str, List[List[str]]]:
             continue
         if any(map(_is_wide, rows)):
             return delimiter, [[cell.strip().lower() for cell in row] for row in rows]
-    if any(len(line.split()) >= 784 for line in head):
+    if any(len(line.split()) in (784, 785) and not set(line) & set(",;") for line in head):
         raise UserError(f"{path} has spaces between its values; put commas there")
-    raise UserError(f"{path} has no row of 784 pixels; give each 28×28 image a row")
+    raise UserError(f"{path} has no row of 784 pixels, one in each cell; {NPZ_REMEDY}")
 
 
 def _parse_header(path: Path, headers: List[str]) -> Tuple[Optional[int], List[int]]:

@@ -14,7 +14,7 @@ from harness.imaging.decoding import check_content
 
 CSV_PATTERN = re.compile(r"\.[ct]sv(\.(gz|bz2|xz|zip))?$", re.IGNORECASE)
 IDX_PATTERN = re.compile(r"ubyte|idx\d[-_.]int", re.IGNORECASE)
-LABELS_ONLY_MESSAGE = "holds only labels; give its images file"
+LABELS_ONLY_MESSAGE = "holds only labels; pass its images file"
 UNSUPPORTED_FORMATS = {
     "parquet": "a Parquet file, which is not read; save its images as images or as an .npz",
     "pdf": "a PDF, which is not read; export its pages as PNG, into a directory for each class",
@@ -59,10 +59,10 @@ def check_formats(files: Sequence[Path]) -> None:
                 raise UserError(f"{file} is {description}")
 
 
-def read_split(files: Sequence[Path]) -> Tuple[List[Examples], Set[Path]]:
+def read_split(files: Sequence[Path], max_splits: int = 1) -> Tuple[List[Examples], Set[Path]]:
     """Reads a file of images, with any file of their labels and any duplicates of the two.
 
-    Returns that split, followed by a test split if the file has one, and the files that were used.
+    Returns that split, then any others in the file up to `max_splits`, and the files used.
     """
     labels = [file for file in files if names.parse_name(file.name).is_labels]
     images = [file for file in files if file not in labels]
@@ -73,8 +73,10 @@ def read_split(files: Sequence[Path]) -> Tuple[List[Examples], Set[Path]]:
     splits = _read_copies(images)
     if labels:
         pixels = splits[0][0]
-        own_pixels, numbers = _read_copies(labels)[0]
-        if own_pixels is not None and (pixels is None or not np.array_equal(own_pixels, pixels)):
+        labeled_pixels, numbers = _read_copies(labels)[0]
+        if labeled_pixels is not None and (
+            pixels is None or not np.array_equal(labeled_pixels, pixels)
+        ):
             raise UserError(
                 f"{labels[0]} is named as the labels of {source}, but holds other images; rename it"
             )
@@ -88,7 +90,7 @@ def read_split(files: Sequence[Path]) -> Tuple[List[Examples], Set[Path]]:
     mapping = [file for file in texts if names.parse_name(file.name).stem == stem][:1]
     characters = _read_mapping(mapping[0]) if mapping else {}
     examples = []
-    for pixels, numbers in splits:
+    for pixels, numbers in splits[:max_splits]:
         if pixels is None:
             raise UserError(f"{source} {LABELS_ONLY_MESSAGE}")
         examples.append(create_examples(source, pixels, numbers, characters))

@@ -1,21 +1,24 @@
-"""A data set: a labeled training split and a test split."""
+"""A data set: a labeled training split, a test split and an optional validation split."""
 
 import hashlib
 import json
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import List, Optional, Tuple
+from typing import Counter, List, Optional, Tuple
 
 import numpy as np
 
-from harness.data.examples import Examples
+from harness.data.examples import Examples, ImageFormat
 from harness.data.loading import Preprocessing, load_splits
-from harness.errors import UserError
+from harness.errors import UserError, format_list
 from harness.filesystem import PathLike
+from harness.imaging.conversion import convert_batch_to_grayscale
+from harness.logs import logger
 from harness.preprocessing.config import PreprocessingConfig, PreprocessingOptions
 
 MNIST_PATH = Path(__file__).parent.parent / "mnist" / "train-images-idx3-ubyte.gz"
-MNIST_PREPROCESSING = PreprocessingConfig("strokes")
+MNIST_PREPROCESSING = PreprocessingConfig("strokes", legacy_loading=False)
+CHUNK_SIZE = 1024  # images that are copied at a time
 UNLABELED_CLASS_NAME = "all"  # for images that have no labels
 LABELING_HELP = (
     "labels in a CSV of their own are not read, so put them in a `label` column or a `labels` "
@@ -30,16 +33,23 @@ class Dataset:
     held_out: bool  # whether `test` was taken out of the training examples
     preprocessing: PreprocessingConfig
     val: Optional[Examples] = None  # the validation split
+    formats: Counter[ImageFormat] = field(default_factory=Counter)  # of the source's images
 
     @property
     def class_names(self) -> List[str]:
         return self.train.class_names
 
     def compute_fingerprint(self) -> str:
-        """A hash of the files' content. Preprocessing affects it only through the example count."""
+        """A hash of the training and test files' content, or of their arrays in grayscale.
+
+        Preprocessing affects it only through the example count.
+        """
         digest = hashlib.sha256(json.dumps(self.class_names).encode())
         for split in (self.train, self.test):
-            digest.update(np.ascontiguousarray(split.images if split.raw is None else split.raw))
+            content = split.images if split.raw is None else split.raw
+            for start in range(0, len(content), CHUNK_SIZE):
+                chunk = convert_batch_to_grayscale(content[start : start + CHUNK_SIZE])
+                digest.update(np.ascontiguousarray(chunk))
             digest.update(split.labels.astype("<i4").data)
         return digest.hexdigest()
 
@@ -51,29 +61,47 @@ def load_dataset(
 ) -> Dataset:
     """The data at `path`, by default MNIST.
 
-    `allow_single_class` also permits data without labels.
+    `allow_single_class` also permits data without labels, and skips the test and validation
+    images of classes that the training split lacks.
     """
-    splits, preprocessing = load_labeled_splits(path, preprocessing, allow_single_class)
-    if len(splits[0].class_names) < 2 and not allow_single_class:
+    (train, *others), preprocessing = _load_all_splits(path, preprocessing, allow_single_class)
+    if allow_single_class:
+        others = [_skip_unknown_classes(split, train.class_names) for split in others]
+    elif len(train.class_names) < 2:
         raise UserError(
-            f"{splits[0].source} has a single class, {splits[0].class_names[0]!r}; {LABELING_HELP}"
+            f"{train.source} has a single class, {train.class_names[0]!r}; {LABELING_HELP}"
         )
-    return create_dataset(splits, preprocessing)
+    return create_dataset([train, *filter(len, others)], preprocessing, in_place=True)
 
 
-def create_dataset(splits: List[Examples], preprocessing: PreprocessingConfig) -> Dataset:
-    """Without a test split, a tenth of each class is held out as one."""
-    if len(splits) == 2:
-        return Dataset(
-            splits[0], splits[1].remap_labels(splits[0].class_names), False, preprocessing
-        )
-    return Dataset(*_split_holdout(splits[0]), True, preprocessing)
+def create_dataset(
+    splits: List[Examples], preprocessing: PreprocessingConfig, in_place: bool = False
+) -> Dataset:
+    """From the training, test and validation `splits`, of which the last two are optional.
+
+    Without a test split, a tenth of each class is held out as one. `in_place` then saves a copy
+    by overwriting the arrays of the training split.
+    """
+    formats = sum((split.formats for split in splits), Counter[ImageFormat]())
+    train, *others = (split.remap_labels(splits[0].class_names) for split in splits)
+    if not others:
+        return Dataset(*_split_holdout(train, in_place), True, preprocessing, None, formats)
+    val = others[1] if len(others) == 2 else None
+    return Dataset(train, others[0], False, preprocessing, val, formats)
 
 
 def load_labeled_splits(
     path: Optional[PathLike],
     preprocessing: Preprocessing,
     allow_single_class: bool = False,
+) -> Tuple[List[Examples], PreprocessingConfig]:
+    """The training split at `path` and any test split, and their preprocessing."""
+    splits, preprocessing = _load_all_splits(path, preprocessing, allow_single_class)
+    return splits[:2], preprocessing
+
+
+def _load_all_splits(
+    path: Optional[PathLike], preprocessing: Preprocessing, allow_single_class: bool
 ) -> Tuple[List[Examples], PreprocessingConfig]:
     """Like `load_splits`, but every image has a label."""
     if path is None:
@@ -91,11 +119,36 @@ def load_labeled_splits(
     ], preprocessing
 
 
-def _split_holdout(examples: Examples) -> Tuple[Examples, Examples]:
+def _skip_unknown_classes(split: Examples, class_names: List[str]) -> Examples:
+    unknown_names = [name for name in split.class_names if name not in class_names]
+    known = split.select_classes(class_names)
+    if unknown_names:
+        logger.warning(
+            f"{split.source}: skipping {len(split) - len(known):,} images of "
+            f"{format_list(unknown_names)}, which the training data lacks"
+        )
+    return known
+
+
+def _split_holdout(examples: Examples, in_place: bool) -> Tuple[Examples, Examples]:
     is_held_out = np.zeros(len(examples), bool)
     # The split is fixed, so that no run on this data trains on another's test images.
     for members in examples.shuffle_classes():
         is_held_out[members[: min(max(1, round(len(members) / 10)), len(members) - 1)]] = True
     if not is_held_out.any():
-        raise UserError(f"{examples.source} has one example of each class; give more")
-    return examples.select(~is_held_out), examples.select(is_held_out)
+        raise UserError(f"{examples.source} has one example of each class; add more")
+    test = examples.select(is_held_out)
+    if not in_place:
+        return examples.select(~is_held_out), test
+    indices = np.flatnonzero(~is_held_out)
+    images = _select_in_place(examples.images, indices)
+    raw = None if examples.raw is None else _select_in_place(examples.raw, indices)
+    return replace(examples, images=images, labels=examples.labels[indices], raw=raw), test
+
+
+def _select_in_place(array: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    """`array[indices]` for ascending `indices`, written over the start of `array`."""
+    selected = array[: len(indices)]
+    for start in range(0, len(indices), CHUNK_SIZE):
+        selected[start : start + CHUNK_SIZE] = array[indices[start : start + CHUNK_SIZE]]
+    return selected

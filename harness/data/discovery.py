@@ -19,39 +19,43 @@ Datasets = Dict[Tuple[Path, str], FilesBySplit]  # by directory and stem
 INDEX_PATTERN = re.compile(r"(dataset|metadata|labels)\.(csv|jsonl?)")
 
 
-def discover_data(path: Path) -> Union[List[Examples], Dict[Path, FilesByClass]]:
-    """The training split at `path`, and then its test split if it has one.
+def discover_data(
+    path: Path, is_legacy: bool = False
+) -> Union[List[Examples], Dict[Path, FilesByClass]]:
+    """The training split at `path`, then any test and validation splits.
 
     Data files give their raw examples. Directories of images give their files, by directory.
+    `is_legacy` is `PreprocessingConfig.legacy_loading`.
     """
     if not path.exists():
         raise UserError(f"{path} does not exist; check the path")
     if is_run_directory(path):
-        raise UserError(f"{path} is a run, not data; give it as --out or --run")
+        raise UserError(f"{path} is a run, not data; pass it as --out or --run")
+    max_splits = 2 if is_legacy else 3
     if path.is_dir():
         files = list(iterate_files(path))
         datasets = _group_datasets(files)
         image_files = [file for file in files if is_image_file(file)]
         if image_files and not datasets:
             check_count(path, len(image_files))
-            directories = find_splits(path, image_files)
+            directories = dict(find_splits(path, image_files, is_legacy)[:max_splits])
             _check_not_sharded(files)
             groups = (group for classes in directories.values() for group in classes.values())
             _log_skipped_files(path, files, set().union(*groups))
             return directories
-        splits, used = _read_files(_select_dataset(path, datasets, files, image_files))
+        splits, used = _read_files(_select_dataset(path, datasets, files, image_files), max_splits)
         _log_skipped_files(path, files, used)
     else:
         named = _find_sibling_files(path)
-        splits, used = _read_files(named)
-        nearby = [file for group in named.values() for file in group]
+        splits, used = _read_files(named, max_splits)
+        candidate_files = [file for group in named.values() for file in group]
         if len(splits) == 1:  # a test file under another name may have been meant
-            nearby += [
+            candidate_files += [
                 file
                 for file in _get_dataset_root(path).glob("*")
                 if names.parse_split(file.name) == "test"
             ]
-        _log_skipped_files(_get_dataset_root(path), list(dict.fromkeys(nearby)), used)
+        _log_skipped_files(_get_dataset_root(path), list(dict.fromkeys(candidate_files)), used)
 
     return splits
 
@@ -95,7 +99,7 @@ def _select_dataset(
         raise UserError(
             f"{directory} holds no data set (its files: "
             f"{format_list([file.name for file in files], 3) or 'none'}); "
-            "give a directory with IDX files, an .npz file, "
+            "pass a directory with IDX files, an .npz file, "
             "a CSV file of 784 pixels to a row, or a subdirectory of images for each class"
         )
     # Beside a data set with both splits, a file like `train_aug.csv` is not a candidate.
@@ -117,42 +121,44 @@ def _find_sibling_files(file: Path) -> FilesBySplit:
     """`file` with its labels file and, if it is a training split, its test split."""
     if not data_files.is_data_file(file):
         data_files.check_formats([file])
-        raise UserError(f"{file} is not a data set; give an IDX, .npz or .csv file, or a directory")
+        raise UserError(f"{file} is not a data set; pass an IDX, .npz or .csv file, or a directory")
     name = names.parse_name(file.name)
     root = _get_dataset_root(file)
     paired = name.split in ("train", None) or data_files.is_idx(file)
     wrappers = [path for path in root.glob("*") if names.parse_split(path.name) and path.is_dir()]
-    nearby = [
+    candidate_files = [
         file,
         *root.glob("*"),
         *(path for directory in wrappers for path in directory.glob("*")),
     ]
     splits: FilesBySplit = {}
-    for other in dict.fromkeys(nearby):
+    for other in dict.fromkeys(candidate_files):
         other_name = names.parse_name(other.name)
         if (_get_dataset_root(other), other_name.stem) != (root, name.stem) or not other.is_file():
             continue
         if other_name.split == name.split:
             # A duplicate of `file` is ignored, but its labels file is not.
-            belongs = other == file or other_name.is_labels != name.is_labels
+            is_member = other == file or other_name.is_labels != name.is_labels
         else:
-            belongs = paired and (
+            is_member = paired and (
                 other_name.split in ("test", "val") or bool(name.split and other_name.split)
             )
-        if belongs and (other == file or data_files.is_dataset_file(other)):
+        if is_member and (other == file or data_files.is_dataset_file(other)):
             splits.setdefault(other_name.split, []).append(other)
     return splits
 
 
-def _read_files(files: FilesBySplit) -> Tuple[List[Examples], Set[Path]]:
-    """The training split and, unless its file has one, the first labeled test split."""
+def _read_files(files: FilesBySplit, max_splits: int) -> Tuple[List[Examples], Set[Path]]:
+    """The training split and, unless its file has more, the labeled splits in the other files."""
     training, *others = names.rank_splits(files)
-    splits, used = data_files.read_split(files[training])
-    if len(splits) == 1:
-        for other in others:
-            (test, *_), test_files = data_files.read_split(files[other])
-            if test.class_names or not splits[0].class_names:
-                return [*splits, test], used | test_files
+    splits, used = data_files.read_split(files[training], max_splits)
+    for other in others if len(splits) == 1 else []:
+        if len(splits) == max_splits:
+            break
+        (split,), split_files = data_files.read_split(files[other])
+        if split.class_names or not splits[0].class_names:
+            splits.append(split)
+            used |= split_files
     return splits, used
 
 
@@ -160,12 +166,12 @@ def _log_skipped_files(directory: Path, files: List[Path], used: Set[Path]) -> N
     """Logs the `files` that are not in `used`. Many in one subdirectory are given as a count."""
     skipped = [file.relative_to(directory) for file in files if file not in used]
     counts = Counter(file.parts[0] for file in skipped)
-    shown = [
+    descriptions = [
         file if counts[file.parts[0]] < 3 else f"{counts[file.parts[0]]:,} files in {file.parts[0]}"
         for file in skipped
     ]
     if skipped:
-        logger.warning(f"{directory}: skipping {format_list(list(dict.fromkeys(shown)))}")
+        logger.warning(f"{directory}: skipping {format_list(list(dict.fromkeys(descriptions)))}")
     training = [file for file in skipped if names.parse_split(file.name) == "train"]
     if training and all(names.parse_split(file.name) in ("test", "val") for file in used):
         data_files.check_formats([directory / file for file in training])

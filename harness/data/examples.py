@@ -2,18 +2,18 @@
 
 import re
 import unicodedata
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import List, Mapping, Optional, Sequence, Tuple
+from typing import Counter, List, Mapping, Optional, Sequence, Tuple
 
 import numpy as np
-from PIL import Image
 
 from harness.errors import UserError, format_list
 from harness.filesystem import get_natural_sort_key
-from harness.imaging.decoding import convert_to_grayscale, infer_value_range, warn_if_color
+from harness.imaging.conversion import infer_value_range
 
 MAX_IMAGES = 5_000_000
+MAX_PIXEL_BYTES = 4 * 10**9  # of the 8-bit images that are held in memory
 MAX_CLASSES = 500
 # Ways to write an integer: 3.0, 3,0, 3.00e+00 or full-width ３, but not 003.
 INTEGER_PATTERN = re.compile(r"-?\d{1,9}(\.\d+|,0|([.,]\d+)?[eE]\+\d\d?)|[０-９]{1,9}")
@@ -24,16 +24,18 @@ MISSING_LABEL_PATTERN = re.compile(
 EMNIST_PATTERN = re.compile(r"emnist(?![a-z])", re.IGNORECASE)
 
 Arrays = Tuple[Optional[np.ndarray], Optional[np.ndarray]]  # images and labels, as a file has them
+ImageFormat = Tuple[int, int, str]  # width, height and Pillow mode
 
 
 @dataclass(frozen=True)
 class Examples:
     source: Path
-    images: np.ndarray  # uint8 grayscale; [N, 28, 28] after preprocessing
+    images: np.ndarray  # uint8 [N, height, width], or with a last axis for color
     labels: np.ndarray  # int32 indices in `class_names`; empty if the images have no labels
     class_names: List[str]
-    # For preprocessed images: each one's original array, or the hash of its file.
+    # For preprocessed images: each one's original array in grayscale, or the hash of its file.
     raw: Optional[np.ndarray] = None
+    formats: Counter[ImageFormat] = field(default_factory=Counter)  # of the source's images
 
     def __len__(self) -> int:
         return len(self.images)
@@ -52,6 +54,15 @@ class Examples:
         labels = range(len(self.class_names))
         return [random.permutation(np.flatnonzero(self.labels == label)) for label in labels]
 
+    def select_classes(self, class_names: List[str]) -> "Examples":
+        """The examples of `class_names`, with their labels as indices in that list."""
+        indices = [
+            class_names.index(name) if name in class_names else -1 for name in self.class_names
+        ]
+        labels = np.array(indices, np.int32)[self.labels]
+        examples = replace(self, labels=labels, class_names=class_names)
+        return examples.select(labels >= 0) if -1 in indices else examples
+
     def remap_labels(self, class_names: List[str]) -> "Examples":
         """The same examples, with their labels as indices in the trained `class_names`."""
         unknown = [name for name in self.class_names if name not in class_names]
@@ -60,8 +71,7 @@ class Examples:
                 f"{self.source} has the class {unknown[0]!r}, which is not in the training data "
                 f"({format_list(class_names)}); rename it or remove it"
             )
-        indices = np.array([class_names.index(name) for name in self.class_names], np.int32)
-        return replace(self, labels=indices[self.labels], class_names=class_names)
+        return self.select_classes(class_names)
 
 
 def create_examples(
@@ -72,15 +82,15 @@ def create_examples(
 ) -> Examples:
     """Validates and converts a file's arrays. `renamed` maps labels to class names."""
     check_shape(source, pixels.shape)
-    images = _to_grayscale(source, _to_uint8(source, pixels))
+    images = _to_channels_last(_to_uint8(source, pixels))
     if EMNIST_PATTERN.match(source.name) and source.suffix != ".npz":
-        images = np.ascontiguousarray(images.transpose(0, 2, 1))  # it is published transposed
+        images = np.ascontiguousarray(images.swapaxes(1, 2))  # it is published transposed
     if labels is None:
         return Examples(source, images, np.empty(0, np.int32), [])
     if _is_one_hot(labels):
         labels = labels.argmax(axis=1)
     if labels.shape[1:] not in [(), (1,)] or labels.ndim == 0:
-        raise UserError(f"{source} has labels of shape {labels.shape}; give one label per image")
+        raise UserError(f"{source} has labels of shape {labels.shape}; save one label per image")
     if len(labels) != len(images):
         raise UserError(
             f"{source} has {len(images):,} images but {len(labels):,} labels; "
@@ -96,13 +106,22 @@ def check_shape(source: Path, shape: Sequence[int]) -> None:
     if not is_image and tuple(shape[1:]) != (784,):
         raise UserError(
             f"{source} holds an array of shape {tuple(shape)}, not images; "
-            "give it the shape [N, height, width], with or without channels, or [N, 784]"
+            "save it with the shape [N, height, width], with or without channels, or [N, 784]"
         )
     check_count(source, shape[0])
-    if np.prod(shape, dtype=float) > 784 * MAX_IMAGES:
-        raise UserError(f"{source} is over the limit of 3.9 billion pixel values; use fewer images")
+    check_memory(source, shape)
     if shape[0] == 0:
-        raise UserError(f"{source} holds no images; give data that has some")
+        raise UserError(f"{source} holds no images; pass data that has some")
+
+
+def check_memory(source: Path, shape: Sequence[int], remedy: str = "use fewer images") -> None:
+    """Rejects a uint8 array of `shape` that would be over MAX_PIXEL_BYTES."""
+    byte_count = np.prod(shape, dtype=float)
+    if byte_count > MAX_PIXEL_BYTES:
+        raise UserError(
+            f"{source} needs {byte_count / 10**9:.1f} GB for pixels of shape {list(shape)}, "
+            f"over the limit of {MAX_PIXEL_BYTES / 10**9:g} GB; {remedy}"
+        )
 
 
 def check_count(source: Path, count: int) -> None:
@@ -127,15 +146,12 @@ def _is_one_hot(labels: np.ndarray) -> bool:
     return bool(np.all(np.count_nonzero(labels, axis=1) == 1) and np.all(labels.max(axis=1) == 1))
 
 
-def _to_grayscale(source: Path, images: np.ndarray) -> np.ndarray:
+def _to_channels_last(images: np.ndarray) -> np.ndarray:
     if images.ndim < 4:
         return images.reshape(-1, 28, 28) if images.ndim == 2 else images
     if images.shape[1] <= 4:  # channels first
         images = np.moveaxis(images, 1, 3)
-    if images.shape[3] == 1:
-        return images[..., 0]
-    warn_if_color(source, map(Image.fromarray, images))
-    return np.array([convert_to_grayscale(image)[0] for image in images])
+    return images[..., 0] if images.shape[3] == 1 else images
 
 
 def _to_uint8(source: Path, pixels: np.ndarray) -> np.ndarray:
@@ -173,7 +189,7 @@ def encode_labels(
         names = present
     if "" in names:
         first = (indices == names.index("")).argmax()
-        raise UserError(f"{source}: image {first + 1} has no label; give it one or drop it")
+        raise UserError(f"{source}: image {first + 1} has no label; add one or drop it")
     class_names = sorted(set(names), key=get_natural_sort_key)
     if len(class_names) > MAX_CLASSES:
         raise UserError(

@@ -6,16 +6,24 @@ from statistics import mean
 from typing import Dict, Iterable, List, Optional, Sequence, Tuple
 
 from harness.data import names
+from harness.data.class_directories import decode_directory_name
+from harness.data.examples import normalize_class_name
 from harness.errors import UserError, format_list
 
 FilesByClass = Dict[str, List[Path]]
 UNLABELED = ""
 # The usual name of a character's class: itself, or its decimal or hexadecimal code, like 4a.
 CHARACTER_NAME_PATTERN = re.compile(r".|(U\+|0x|\d)[\da-f_]+", re.IGNORECASE)
+# Beside the classes, this is a split without labels. `test_tube` and `valid` are classes.
+UNLABELED_SPLIT_PATTERN = re.compile(
+    r"(test(ing)?|val(idation)?)[-_ ]?(set|data|images|imgs|\d)?", re.IGNORECASE
+)
 
 
-def find_splits(root: Path, files: Sequence[Path]) -> Dict[Path, FilesByClass]:
-    """The image files by class, for the training split and, if there is one, the test split."""
+def find_splits(
+    root: Path, files: Sequence[Path], is_legacy: bool = False
+) -> List[Tuple[Path, FilesByClass]]:
+    """The directory and the image files by class of each split: training, test, validation."""
     root, groups = _unwrap_directory(root, files)
     nested = {
         name: _unwrap_directory(root / name, group)
@@ -24,7 +32,8 @@ def find_splits(root: Path, files: Sequence[Path]) -> Dict[Path, FilesByClass]:
     }
     splits = _select_split_directories(root, nested)
     if splits and names.parse_split(splits[0]) == "train":
-        return dict(nested[name] for name in splits)
+        train, *others = (nested[name] for name in splits)
+        return [train, *(split for split in others if _is_labeled(split[1], train[1]))]
     if splits and names.parse_split(splits[0]) == "test":
         raise UserError(f"{root} has {splits[0]}/; put the training classes under train/")
     # With two levels of directories, the classes are the level with more names of characters.
@@ -32,19 +41,29 @@ def find_splits(root: Path, files: Sequence[Path]) -> Dict[Path, FilesByClass]:
     if inner and _score_character_names(groups) <= _score_character_names(inner):
         raise UserError(
             f"{root} has directories inside {format_list(list(nested))}, so either level may be "
-            "the classes; give one data set's directory, or move the images up into their class's"
+            "the classes; pass one data set's directory, or move the images up into their class's"
         )
     # If the splits have no class directories, `train/` alone may be the class "train".
     flat_splits = set(map(names.parse_split, groups))
     if "train" in flat_splits and flat_splits & {"test", "val"}:
-        return {
-            root / name: {UNLABELED: groups[name]}
+        return [
+            (root / name, {UNLABELED: groups[name]})
             for name in _select_split_directories(root, groups)
-        }
+        ]
     top_level_files = [file for file in files if file.parent == root]
     if len(groups) < 2 and 2 * len(top_level_files) > len(files):
-        return {root: {UNLABELED: top_level_files}}
-    return {root: groups}
+        return [(root, {UNLABELED: top_level_files})]
+    classes = {name: groups[name] for name in groups if not UNLABELED_SPLIT_PATTERN.fullmatch(name)}
+    return [(root, groups if is_legacy or not classes else classes)]
+
+
+def _is_labeled(classes: FilesByClass, training_classes: FilesByClass) -> bool:
+    """False for a split like `test/images/`, whose only subdirectory is not a training class."""
+    class_names, training_names = (
+        {normalize_class_name(decode_directory_name(name)) for name in directories}
+        for directories in (classes, training_classes)
+    )
+    return len(class_names) > 1 or class_names <= training_names
 
 
 def _unwrap_directory(root: Path, files: Sequence[Path]) -> Tuple[Path, FilesByClass]:
@@ -62,7 +81,7 @@ def _unwrap_directory(root: Path, files: Sequence[Path]) -> Tuple[Path, FilesByC
 
 
 def _select_split_directories(root: Path, directories: Iterable[str]) -> List[str]:
-    """The training and test directories. Beside `train`, a name like `train_aug` is ignored."""
+    """The directory of each split. Beside `train`, a name like `train_aug` is ignored."""
     shortest: Dict[Optional[str], str] = {}
     for name in sorted(filter(names.parse_split, directories), key=len):
         split = names.parse_split(name)
@@ -70,7 +89,7 @@ def _select_split_directories(root: Path, directories: Iterable[str]) -> List[st
             raise UserError(
                 f"{root} has several {split} splits ({shortest[split]}, {name}); keep one"
             )
-    return [shortest[split] for split in names.rank_splits(shortest)[:2]]
+    return [shortest[split] for split in names.rank_splits(shortest)]
 
 
 def _score_character_names(directories: Iterable[str]) -> float:

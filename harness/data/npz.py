@@ -25,7 +25,7 @@ CORRUPTION_ERRORS = (
 
 
 def read_arrays(path: Path) -> List[Arrays]:
-    """The archive's training split and, if it has one, its test split."""
+    """The archive's training split, and then its test and validation splits if it has them."""
     try:
         with zipfile.ZipFile(path) as archive:
             splits = _select_members(path, archive.namelist())
@@ -55,7 +55,7 @@ def _select_members(path: Path, members: List[str]) -> List[Tuple[Optional[str],
         if not name.stem:
             known.setdefault((name.split, name.is_labels), member)
     ranked = names.rank_splits([split for split, is_labels in known if not is_labels])
-    splits = ranked[:1] + [split for split in ranked[1:] if (split, True) in known][:1]
+    splits = ranked[:1] + [split for split in ranked[1:] if (split, True) in known]
     # An unrecognized array may be the training split, so do not train on the test split.
     if not splits or (splits[0] in ("test", "val") and len(members) > len(known)):
         raise UserError(

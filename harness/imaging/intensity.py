@@ -5,6 +5,8 @@ from typing import Any, Tuple
 import numpy as np
 
 BLACK_LEVEL = 16  # a pixel below this gray level is black
+BRIGHT_LEVEL = 128
+MAX_DIM_LEVEL = 64  # data with no brighter pixel has a range of its own, such as 0 to 16
 MAX_BLANK_RANGE = 8  # gray levels
 STROKE_CORE_QUANTILE = 0.75  # the intensity quantile that represents the center of a stroke
 
@@ -16,7 +18,7 @@ def get_quantile(values: np.ndarray, fraction: float) -> float:
 
 
 def are_blank(images: np.ndarray) -> np.ndarray:
-    """For each image, whether its gray levels span at most MAX_BLANK_RANGE."""
+    """For each grayscale image, whether its gray levels span at most MAX_BLANK_RANGE."""
     return images.max(axis=(-2, -1)) - images.min(axis=(-2, -1)) <= MAX_BLANK_RANGE
 
 
@@ -41,3 +43,10 @@ def measure_roughness(gray: np.ndarray, where: Any = True) -> float:
     mask = np.broadcast_to(where, gray.shape)
     terms = np.column_stack([np.argwhere(mask), np.ones(mask.sum())])
     return float(np.abs(gray[mask] - terms @ np.linalg.lstsq(terms, gray[mask], None)[0]).mean())
+
+
+def rescale_intensity(pixels: np.ndarray, white_level: int) -> np.ndarray:
+    """Maps `white_level` to 255, unless the uint8 `pixels` are too bright to have that range."""
+    if white_level == 255 or pixels.max() > MAX_DIM_LEVEL:
+        return pixels
+    return np.rint(pixels * np.float32(255 / white_level)).clip(0, 255).astype(np.uint8)

@@ -10,7 +10,8 @@ THUMBNAIL_SIZE = 128  # pixels along the longer side, enough to analyze the layo
 
 def resize_image(image: np.ndarray, size: int, method: Image.Resampling) -> np.ndarray:
     """Resizes `image` to `size` pixels on its longer side, keeping its aspect ratio."""
-    height, width = (max(1, round(length * size / max(image.shape))) for length in image.shape)
+    shape = image.shape[:2]
+    height, width = (max(1, round(length * size / max(shape))) for length in shape)
     return np.asarray(Image.fromarray(image).resize((width, height), method))
 
 

@@ -35,7 +35,24 @@ class PreprocessingConfig:
     split_characters: Union[bool, str] = False
     image_size: int = 28
     channels: int = 1
+    center_crop: bool = False  # whether "plain" images are cropped to a square, or else stretched
+    # The gray level behind transparent pixels. None selects black or white for each image.
+    background_level: Optional[int] = None
+    white_level: int = 255  # the pixel value of white, such as 16 in scikit-learn's digits
+    # Whether data is found as before format 6: no validation split is read, `test/` beside the
+    # classes is a class, and a PNG with a wrong checksum on its metadata is skipped.
+    legacy_loading: bool = True
 
     @property
     def image_shape(self) -> ImageShape:
         return self.image_size, self.image_size, self.channels
+
+    @property
+    def array_shape(self) -> Tuple[int, ...]:
+        """The shape of one preprocessed array. Grayscale has no channel axis."""
+        return self.image_shape[:2] if self.channels == 1 else self.image_shape
+
+    @property
+    def decodes_to_grayscale(self) -> bool:
+        """Whether preprocessing starts from the result of `decoding.decode_image`."""
+        return self.channels == 1 and self.background_level is None

@@ -10,7 +10,20 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from harness.imaging.intensity import BLACK_LEVEL, STROKE_CORE_QUANTILE, get_quantile
+from harness.imaging.conversion import (
+    ImageLike,
+    convert_batch_to_grayscale,
+    convert_to_grayscale,
+    to_pillow_image,
+)
+from harness.imaging.decoding import decode_grayscale, open_image
+from harness.imaging.intensity import (
+    BLACK_LEVEL,
+    BRIGHT_LEVEL,
+    STROKE_CORE_QUANTILE,
+    get_quantile,
+    rescale_intensity,
+)
 from harness.imaging.morphology import (
     find_bounding_slices,
     get_border_pixels,
@@ -22,6 +35,7 @@ from harness.preprocessing.components import Component
 from harness.preprocessing.config import MNIST_BOX_SIZE, PreprocessingConfig
 from harness.preprocessing.grouping import MAJOR_MASS_RATIO, merge_main_components
 from harness.preprocessing.page_detection import crop_to_page
+from harness.preprocessing.plain import preprocess_plain_image
 from harness.preprocessing.ruling_lines import remove_ruling_lines
 from harness.preprocessing.segmentation import (
     FOREGROUND_THRESHOLD,
@@ -32,43 +46,57 @@ from harness.preprocessing.segmentation import (
 WORKING_SIZE = 60  # pixels; the character's size while its strokes are dilated
 MIN_STROKE_WIDTH_FRACTION = 0.11  # of the character's size; thinner strokes are dilated to this
 SPUR_THRESHOLD = 0.15  # of the contrast at MNIST's scale; fainter extremities are cropped
-# Gray levels.
-FOREGROUND_LEVEL = 32
-BRIGHT_LEVEL = 128
+FOREGROUND_LEVEL = 32  # a gray level
 MAX_SPECKLE_SIZE = 8  # pixels; an image with no larger component is blank
 MAX_CENTER_OFFSET = 2  # pixels
 STROKE_THRESHOLD = 0.4  # of full contrast, for measuring the stroke width
 
 
-def preprocess_image(gray: np.ndarray, config: PreprocessingConfig) -> np.ndarray:
-    """A uint8 28×28 image from a grayscale image of one character. A blank page gives zeros."""
+def preprocess_file(content: bytes, name: object, config: PreprocessingConfig) -> np.ndarray:
+    """Like `preprocess_image`, for an image file's `content`. `name` is for error messages."""
+    with open_image(content, name) as image:
+        if not config.decodes_to_grayscale:
+            return preprocess_plain_image(image, config)
+        gray, _ = decode_grayscale(image)
+    return preprocess_image(gray, config)
+
+
+def preprocess_image(image: ImageLike, config: PreprocessingConfig) -> np.ndarray:
+    """One example as uint8 of `config.array_shape`. A blank page of handwriting gives zeros.
+
+    `image` is a Pillow image, or a uint8 array `[height, width]`, optionally with 3 or 4 channels.
+    """
+    is_gray_array = isinstance(image, np.ndarray) and image.ndim == 2
+    if config.decodes_to_grayscale and not is_gray_array:
+        image, _ = convert_to_grayscale(image)
     if config.kind == "plain":
-        image = np.asarray(Image.fromarray(gray).resize((28, 28), Image.Resampling.LANCZOS))
-        background_level = get_quantile(get_border_pixels(image), 0.5)
-        if (
-            config.dark_background
-            and min(background_level, *image[::27, ::27].ravel()) > BRIGHT_LEVEL
-        ):
-            return np.rint(255 * (1 - image / background_level).clip(0)).astype(np.uint8)
-        return image
+        return preprocess_plain_image(to_pillow_image(image), config)
+    gray = rescale_intensity(np.asarray(image), config.white_level)
     if is_preprocessed(gray, config):
         return gray
     return normalize_components(segment_image(gray, config)[0], config)
 
 
 def preprocess_arrays(images: np.ndarray, config: PreprocessingConfig) -> np.ndarray:
-    """A data file's images as uint8 `[N, 28, 28]`. If none needs a change, it is the same array."""
-    if images.shape[1:] != (28, 28) or config.centering == "all":
-        return np.array([preprocess_image(image, config) for image in images])
-    others = np.flatnonzero(
-        ~has_black_border(images) & (config.kind == "strokes" or config.dark_background)
-    )
-    changed = {index: preprocess_image(images[index], config) for index in others}
-    if all(np.array_equal(images[index], image) for index, image in changed.items()):
+    """`preprocess_image` for a data file's images. If none needs a change, it returns `images`."""
+    if config.decodes_to_grayscale:
+        images = convert_batch_to_grayscale(images)
+    needs_conversion = images.shape[1:] != config.array_shape or config.white_level != 255
+    if needs_conversion or config.centering == "all":
+        results = np.empty((len(images), *config.array_shape), np.uint8)
+        for index, image in enumerate(images):
+            results[index] = preprocess_image(image, config)
+        return results
+    if config.kind == "plain" and not config.dark_background:
         return images
-    images = images.copy()
-    images[list(changed)] = list(changed.values())
-    return images
+    results = images
+    for index in np.flatnonzero(~has_black_border(images)):
+        image = preprocess_image(images[index], config)
+        if results is images and not np.array_equal(image, images[index]):
+            results = images.copy()
+        if results is not images:
+            results[index] = image
+    return results
 
 
 def is_unsegmented(gray: np.ndarray, config: PreprocessingConfig) -> bool:
@@ -126,8 +154,8 @@ def is_mnist_normalized(gray: np.ndarray) -> bool:
 
 
 def has_black_border(images: np.ndarray) -> np.ndarray:
-    """For each 28×28 image, whether most of its border pixels are black."""
-    return (get_border_pixels(images) < BLACK_LEVEL).sum(axis=-1, dtype=np.uint8) > 2 * 28
+    """For each grayscale image, whether most of its border pixels are black."""
+    return (get_border_pixels(images) < BLACK_LEVEL).mean(axis=-1) > 0.5
 
 
 def normalize_components(

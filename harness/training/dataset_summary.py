@@ -1,27 +1,25 @@
-"""What a user should know about a data set before training on it."""
+"""The description of a data set that is logged before training on it."""
 
-from typing import Iterator
+from typing import Counter, Iterator
 
 import numpy as np
 
 from harness.data.dataset import Dataset
 from harness.errors import format_list
 from harness.imaging.intensity import are_blank
+from harness.logs import logger
 
-PREPROCESSING_DESCRIPTIONS = {
-    "strokes": "(--pictures strokes): light on black, scaled and centered",
-    "plain": "(--pictures plain): only converted to grayscale and resized",
-}
 LEAKAGE_WARNING_FRACTION = 0.001  # of the test images that are also training images
 
 
 def describe_dataset(data: Dataset) -> Iterator[str]:
-    """The lines of the start-up summary that describe `data`."""
+    """The lines of the start-up summary. Logs a warning if test images are training images."""
     train = data.train
     test = data.test
     names = data.class_names
+    validation = "" if data.val is None else f", {len(data.val):,} to validate on"
     origin = "held out, a tenth of each class," if data.held_out else "more"
-    yield f"{len(train):,} images to train on and {len(test):,} {origin} to test on"
+    yield f"{len(train):,} images to train on{validation} and {len(test):,} {origin} to test on"
     sizes = np.bincount(train.labels)
     smallest = f"the smallest, {names[sizes.argmin()]}, has {sizes.min():,} to train on"
     yield (
@@ -29,20 +27,54 @@ def describe_dataset(data: Dataset) -> Iterator[str]:
         if names[1:]
         else f"1 class: {names[0]}"
     )
-    yield f"Preprocessing {PREPROCESSING_DESCRIPTIONS[data.preprocessing.kind]}"
+    yield f"Preprocessing (--pictures {data.preprocessing.kind}): {'; '.join(_list_steps(data))}"
     if data.preprocessing.multi_component:
         yield (
             "A class has separate strokes, so the run will read an image as one character. "
-            "If an image file holds several examples, give --split-characters"
+            "If an image file holds several examples, pass --split-characters"
         )
 
-    blank = int(are_blank(train.images).sum() + are_blank(test.images).sum())
-    if blank:
-        yield f"{blank:,} of the {len(train) + len(test):,} images are blank"
-    seen = {hash(image.tobytes()) for image in train.images}
-    repeated = sum(hash(image.tobytes()) in seen for image in test.images)
-    if repeated > LEAKAGE_WARNING_FRACTION * len(test):
-        yield (
-            f"{repeated:,} of the {len(test):,} test images are also training images, "
+    splits = [split for split in (train, data.val, test) if split is not None]
+    blank_count = sum(_count_blank_images(split.images) for split in splits)
+    if blank_count:
+        yield f"{blank_count:,} of the {sum(map(len, splits)):,} images are blank"
+    train_hashes = {hash(image.tobytes()) for image in train.images}
+    repeated_count = sum(hash(image.tobytes()) in train_hashes for image in test.images)
+    if repeated_count > LEAKAGE_WARNING_FRACTION * len(test):
+        logger.warning(
+            f"{repeated_count:,} of the {len(test):,} test images are also training images, "
             "which inflates the accuracy"
         )
+
+
+def _list_steps(data: Dataset) -> Iterator[str]:
+    """The result of preprocessing, and then each step that changes any image."""
+    config = data.preprocessing
+    size = config.image_size
+    is_plain = config.kind == "plain"
+    color_name = "grayscale" if config.channels == 1 else "RGB"
+    background = {0: "black", 255: "white", None: "black or white"}[config.background_level]
+    yield f"{size}×{size} {color_name}" if is_plain else "light on black, scaled and centered"
+    counts: Counter[str] = Counter()
+    for (width, height, mode), count in data.formats.items():
+        if is_plain and width != height:
+            counts["center-cropped" if config.center_crop else "stretched"] += count
+        if is_plain and min(width, height) != size:
+            counts["resized"] += count
+        if mode == "RGBA":
+            counts[f"with transparency put on {background}"] += count
+        if mode not in (("L",) if config.channels == 1 else ("RGB", "RGBA")):
+            counts[f"converted to 8-bit {color_name}"] += count
+    for step, count in counts.items():
+        yield f"{count:,} {step}"
+    if config.white_level != 255:
+        yield f"values rescaled from 0 to {config.white_level}"
+    if config.dark_background:
+        yield "any image on white inverted"
+
+
+def _count_blank_images(images: np.ndarray) -> int:
+    """The number of images that have one color."""
+    planes = images[:, None] if images.ndim == 3 else np.moveaxis(images, 3, 1)
+    candidates = planes[are_blank(planes[:, 0, ::4, ::4])]  # a subsample rules out most images
+    return int(are_blank(candidates).all(axis=1).sum())

@@ -6,6 +6,7 @@ from scipy import ndimage
 from harness.data.dataset import load_dataset
 from harness.data.loading import load_splits
 from harness.errors import UserError
+from harness.preprocessing.config import PreprocessingConfig
 from tests.support import sample_normal
 
 HEADER = "label," + ",".join(f"pixel{i}" for i in range(784))
@@ -124,7 +125,7 @@ def test_label_column_is_found_at_either_end(tmp_path, clean, kind, label_first)
         images[3, 0, 0] = images[4, -1, -1] = 2
     columns = [labels, images.reshape(-1, 784)][:: 1 if label_first else -1]
     pandas.DataFrame(np.column_stack(columns)).to_csv(tmp_path / "a.csv")
-    (examples,), _ = load_splits(tmp_path / "a.csv", "plain")
+    (examples,), _ = load_splits(tmp_path / "a.csv", PreprocessingConfig("plain"))
     np.testing.assert_array_equal(examples.images, images)
     np.testing.assert_array_equal(examples.labels, labels)
 

@@ -24,7 +24,8 @@ def test_skipped_files_are_logged(capsys, tmp_path, clean, assert_reads, pattern
     save_table(tmp_path / "train_aug.csv", clean[0][:3], clean[1][:3])
     assert_reads(tmp_path, *clean)
     printed = capsys.readouterr().err
-    assert "train_aug.csv" in printed and pattern.format("val") in printed
+    assert "train_aug.csv" in printed and pattern.format("val") not in printed
+    np.testing.assert_array_equal(load_dataset(tmp_path).val.images, clean[0][:3])
 
 
 def test_lone_test_split_is_not_trained_on(tmp_path, clean):
@@ -115,6 +116,7 @@ def test_unmatched_test_file_is_logged(capsys, tmp_path, clean):
         ({"mnist.h5": ""}, "a format that is not read"),
         ({"a.npz.crdownload": ""}, "an incomplete download"),
         ({"a.csv": "1 " * 785}, "spaces between its values; put commas"),
+        ({"a.csv": "emotion,pixels,usage\n0," + "1 " * 48 * 48 + ",Training"}, "as .npz"),
         ({"images.csv": "0," * 783 + "0", "labels.csv": "7"}, "labels in a CSV of their own"),
     ],
 )

@@ -12,6 +12,7 @@ from PIL import Image
 from harness.data import class_directories
 from harness.data.dataset import load_dataset
 from harness.errors import UserError
+from harness.preprocessing.config import PreprocessingConfig
 from tests import degradation
 from tests.support import ROOT, change_directory, save_image
 
@@ -94,7 +95,7 @@ def test_extra_splits_are_logged(capsys, tmp_path, clean, assert_reads, wrap):
     for extra in ("train_aug", "val"):
         save_classes(tmp_path / wrap.format(extra), clean[0][:5], clean[1][:5])
     assert_reads(tmp_path, *train, *test)
-    assert "skipping 5 files in seg_train_aug, 5 files in seg_val" in capsys.readouterr().err
+    assert "skipping 5 files in seg_train_aug\n" in capsys.readouterr().err
 
 
 def test_run_directory_is_not_a_class(tmp_path, clean, assert_reads):
@@ -114,7 +115,7 @@ def test_non_utf8_directory_name_is_text(tmp_path, clean):
 def test_top_level_images_form_one_class(tmp_path, clean):
     for index, image in enumerate(clean[0]):
         save_image(tmp_path / f"{index}.png", image)
-    data = load_dataset(tmp_path, one_class=True)
+    data = load_dataset(tmp_path, allow_single_class=True)
     assert (data.class_names, len(data.train), len(data.test)) == (["all"], 27, 3)
 
 
@@ -132,7 +133,7 @@ def test_top_level_images_form_one_class(tmp_path, clean):
         (["train/1.png", "train/2.png", "val/1.png"], "no classes"),
         (["train/1.png", "train/2.png", "test/1.png"], "no classes"),
         (["train1/a/1.png", "train2/a/1.png"], "several train splits"),
-        (["train/a/1.png", "train/b/1.png", "test/c/1.png"], "the class 'c'"),
+        (["train/a/1.png", "train/b/1.png", "test/a/1.png", "test/c/1.png"], "the class 'c'"),
     ],
 )
 def test_directory_without_dataset_is_rejected(tmp_path, clean, files, cause):
@@ -189,3 +190,49 @@ def test_multi_digit_class_is_not_split(tmp_path, mnist):
         save_image(tmp_path / name / f"{copy}.png", np.uint8(255 - 255 * foreground))
     data = load_dataset(tmp_path)
     assert (len(data.train) + len(data.test), data.preprocessing.multi_component) == (6, True)
+
+
+def save_layout(root, image, directories):
+    for directory, index in itertools.product(directories, range(3)):
+        save_image(root / directory / f"{index}.png", image)
+    return root
+
+
+@pytest.mark.parametrize("name", ["test", "Test_images", "test1", "validation"])
+def test_split_beside_classes_is_skipped_except_by_stored_runs(capsys, tmp_path, clean, name):
+    save_layout(tmp_path, clean[0][0], ["a", "b", name])
+    assert load_dataset(tmp_path).class_names == ["a", "b"]
+    assert f"skipping 3 files in {name}" in capsys.readouterr().err
+    assert name in load_dataset(tmp_path, PreprocessingConfig("strokes")).class_names
+
+
+def test_class_may_resemble_a_split(tmp_path, clean):
+    names = ["invalid", "test_tube", "valid"]
+    assert load_dataset(save_layout(tmp_path, clean[0][0], names)).class_names == names
+
+
+@pytest.mark.parametrize("unlabeled", ["test/images", "test/unknown", "val/images"])
+def test_split_with_one_unknown_subdirectory_is_skipped(tmp_path, clean, unlabeled):
+    save_layout(tmp_path, clean[0][0], ["train/a/images", "train/b/images", unlabeled])
+    data = load_dataset(tmp_path)
+    assert (data.class_names, data.held_out) == (["a", "b"], True)
+
+
+def test_unknown_test_class_is_skipped_if_a_single_class_is_allowed(capsys, tmp_path, clean):
+    save_layout(tmp_path, clean[0][0], ["train/good", "test/broken", "test/good"])
+    data = load_dataset(tmp_path, allow_single_class=True)
+    assert (data.test.class_names, data.test.labels.tolist()) == (["good"], [0, 0, 0])
+    assert "skipping 3 images of broken" in capsys.readouterr().err
+
+
+def test_val_is_the_validation_split_only_beside_test(tmp_path, clean):
+    save_classes(tmp_path / "train", *clean[:2])
+    val_images, _ = save_classes(tmp_path / "val", clean[0][:5], clean[1][:5])
+    data = load_dataset(tmp_path)
+    assert (len(data.test), data.val) == (5, None)
+    save_classes(tmp_path / "test", *clean[2:])
+    data = load_dataset(tmp_path)
+    np.testing.assert_array_equal(data.val.images, val_images)
+    assert (len(data.test), data.val.class_names) == (30, data.class_names)
+    stored = load_dataset(tmp_path, PreprocessingConfig("strokes"))
+    assert (stored.val, stored.compute_fingerprint()) == (None, data.compute_fingerprint())

@@ -1,5 +1,4 @@
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -10,10 +9,11 @@ from harness.compat import upgrade_config
 from harness.data.dataset import load_dataset
 from harness.errors import UserError
 from harness.ocr.pipeline import recognize_pages, segment_page
-from harness.preprocessing.config import PreprocessingConfig
+from harness.preprocessing.config import PreprocessingConfig, PreprocessingOptions
 from tests import degradation
-from tests.support import ROOT, capture_error, save_image, save_npz
+from tests.support import ROOT, capture_error, save_image
 
+SPLIT = PreprocessingOptions(split_characters=True)
 PIPS = {
     "2": [(38, 38), (102, 102)],
     "4": [(38, 38), (38, 102), (102, 38), (102, 102)],
@@ -91,7 +91,7 @@ def test_grayscale_characters_log_nothing(capsys, digits):
 
 
 def test_split_characters_splits_every_file(capsys, sheets):
-    data = load_dataset(sheets, split_characters=True)
+    data = load_dataset(sheets, SPLIT)
     assert count_examples(data) == {"0": 10, "7": 14}
     assert (data.preprocessing.kind, data.preprocessing.multi_component) == ("strokes", False)
     assert all(18 <= np.ptp(np.argwhere(image), axis=0).max() <= 20 for image in data.train.images)
@@ -101,7 +101,7 @@ def test_split_characters_splits_every_file(capsys, sheets):
 @pytest.mark.parametrize("corner", [(0, 300), (200, 10), (430, 300)], ids=["top", "left", "bottom"])
 def test_split_characters_keeps_a_heading_and_the_rest(tmp_path, mnist, corner):
     save_image(tmp_path / "0/sheet.png", draw_sheet(mnist, 0, 2, 6, corner))
-    assert count_examples(load_dataset(tmp_path, None, True, split_characters=True)) == {"0": 13}
+    assert count_examples(load_dataset(tmp_path, SPLIT, True)) == {"0": 13}
 
 
 def test_split_characters_logs_what_it_drops(capsys, sheets, mnist):
@@ -109,7 +109,7 @@ def test_split_characters_logs_what_it_drops(capsys, sheets, mnist):
     sheet[60:64, 90:110] = 0
     save_image(sheets / "0/sheet.png", sheet)
     save_image(sheets / "0/blank.png", np.full((90, 90), 255, np.uint8))
-    data = load_dataset(sheets, "strokes", split_characters=True)
+    data = load_dataset(sheets, PreprocessingOptions("strokes", split_characters=True))
     logged = capsys.readouterr().err
     assert count_examples(data)["0"] == 10
     assert "sheet.png: dropping the components at (x, y) = (90, 60)" in logged
@@ -137,7 +137,7 @@ def test_format_4_run_splits_only_what_looks_like_a_sheet(sheets, mnist):
     """The expected counts are those that the release with format 4 gives."""
     save_image(sheets / "0/heading.png", draw_sheet(mnist, 0, 2, 6, (0, 300)))
     stored = (ROOT / "tests/harness/compat/formats/4-cnn-tuned/config.json").read_text()
-    config = PreprocessingConfig.from_json(upgrade_config(json.loads(stored), None)["pictures"])
+    config = PreprocessingConfig(**upgrade_config(json.loads(stored), None)["preprocessing"])
     assert count_examples(load_dataset(sheets, config)) == {"0": 11, "7": 11}
 
 
@@ -164,16 +164,23 @@ def test_undecodable_class_is_rejected(digits, kind):
     (digits / "c").mkdir()
     (digits / "c/0.png").touch()
     with pytest.raises(UserError, match="0.png is empty|c gives no examples"):
-        load_dataset(digits, kind)
+        load_dataset(digits, PreprocessingOptions(kind))
 
 
-@pytest.mark.parametrize("tint", [(1, 1, 1), (0, 0, 1)])
-@pytest.mark.parametrize("name", ["a.npz", "a/0.png", "a/0.jpg", "a/0.gif"])
-def test_color_conversion_is_logged(capsys, tmp_path, clean, name, tint):
-    images = clean[0][..., None] * np.uint8(tint)
-    if name == "a.npz":
-        save_npz(tmp_path / name, images=images, labels=clean[1])
-    else:
-        shutil.copy(save_image(tmp_path / name, images[0]), tmp_path / f"{name}.copy")
-    load_dataset(tmp_path, one_class=True)
-    assert ("converted to grayscale" in capsys.readouterr().err) == (0 in tint)
+def test_wrong_profile_checksum_is_ignored_except_by_stored_runs(digits):
+    path = digits / "a/0.png"
+    expected = load_dataset(digits).train.images
+    Image.open(path).copy().save(path, icc_profile=bytes(128))
+    content = bytearray(path.read_bytes())
+    content[content.index(b"IDAT") - 5] ^= 0xFF  # the last byte of the preceding chunk's CRC
+    path.write_bytes(content)
+    np.testing.assert_array_equal(load_dataset(digits).train.images, expected)
+    assert count_examples(load_dataset(digits, PreprocessingConfig("strokes")))["a"] == 14
+
+
+def test_data_over_the_memory_limit_is_rejected_before_decoding(monkeypatch, digits):
+    monkeypatch.setattr("harness.data.examples.MAX_PIXEL_BYTES", 30 * 32 * 32 * 3)
+    load_dataset(digits, PreprocessingOptions("plain", image_size=32, channels=3))
+    monkeypatch.delattr("harness.data.loading._load_images")
+    with pytest.raises(UserError, match="over the limit.*--image-size"):
+        load_dataset(digits, PreprocessingOptions("plain", image_size=36, channels=3))

@@ -1,10 +1,14 @@
+import hashlib
+import tracemalloc
 import zipfile
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from harness.data.dataset import load_dataset, load_labeled_splits
 from harness.errors import UserError
+from harness.preprocessing.config import PreprocessingConfig
 from harness.preprocessing.normalization import preprocess_image
 from tests.support import save_npz
 
@@ -66,7 +70,8 @@ def test_skipped_arrays_are_logged(capsys, tmp_path, clean, assert_reads):
     arrays = dict(zip(["images", "labels", "test_images", "test_labels"], clean))
     path = save_npz(tmp_path / "a.npz", x_val=clean[0], y_val=clean[1], writers=[1], **arrays)
     assert_reads(path, *clean)
-    assert "skipping x_val, y_val, writers" in capsys.readouterr().err
+    assert "skipping writers" in capsys.readouterr().err
+    np.testing.assert_array_equal(load_dataset(path).val.images, clean[0])
 
 
 def test_oversized_array_is_rejected_from_its_header(tmp_path):
@@ -88,3 +93,46 @@ def test_large_color_arrays_are_preprocessed_like_files(tmp_path, clean, channel
         split.images, [preprocess_image(image[..., 0], preprocessing) for image in images]
     )
     assert np.abs(split.images - 1.0 * clean[0]).mean() < 12
+
+
+def sample_color_images(count):
+    return np.random.RandomState(0).randint(0, 256, (count, 32, 32, 3), np.uint8)
+
+
+@pytest.mark.parametrize("channel_axis", [1, 3])
+def test_color_arrays_are_unchanged(tmp_path, assert_reads, channel_axis):
+    images = sample_color_images(4)
+    stored = np.moveaxis(images, 3, channel_axis).copy()
+    assert_reads(save_npz(tmp_path / "a.npz", x=stored, y=LABELS[:, None]), images, LABELS)
+
+
+@pytest.mark.parametrize("config", [None, PreprocessingConfig("plain")])
+def test_fingerprint_of_color_arrays_hashes_their_luminance(tmp_path, config):
+    images = sample_color_images(4)
+    path = save_npz(tmp_path / "a.npz", x=images, y=LABELS, x_test=images, y_test=LABELS)
+    content = b"".join(Image.fromarray(image).convert("L").tobytes() for image in images)
+    expected = hashlib.sha256(b'["0", "1"]' + 2 * (content + LABELS.astype("<i4").tobytes()))
+    assert load_dataset(path, config).compute_fingerprint() == expected.hexdigest()
+
+
+def test_holdout_does_not_copy_the_pixels(tmp_path):
+    images = sample_color_images(20_000)
+    path = save_npz(tmp_path / "a.npz", images=images, labels=np.arange(len(images)) % 2)
+    tracemalloc.start()
+    data = load_dataset(path)
+    _, peak_bytes = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak_bytes < 1.6 * images.nbytes
+    loaded = [image.tobytes() for split in (data.train, data.test) for image in split.images]
+    assert sorted(loaded) == sorted(image.tobytes() for image in images)
+
+
+@pytest.mark.parametrize("white_level", [15, 16, 63])
+def test_small_range_is_rescaled_except_by_stored_runs(tmp_path, clean, white_level):
+    images = np.rint(clean[0] / 255 * white_level)
+    path = save_npz(tmp_path / "a.npz", images=images, labels=clean[1])
+    (split,), _ = load_labeled_splits(path, None)
+    np.testing.assert_allclose(split.images, 1.0 * clean[0], atol=9)
+    stored = load_dataset(path, PreprocessingConfig("plain"))
+    assert stored.train.images.max() == white_level
+    assert stored.compute_fingerprint() == load_dataset(path).compute_fingerprint()

@@ -5,16 +5,15 @@ from hypothesis import strategies
 from hypothesis.extra import numpy as arrays
 from scipy import ndimage
 
-from harness.preprocessing.config import PreprocessingConfig
+from harness.preprocessing.config import PreprocessingConfig, PreprocessingOptions
 from harness.preprocessing.config_inference import (
-    SAMPLES_PER_CLASS,
     infer_preprocessing,
-    sample_items,
 )
 from harness.preprocessing.normalization import preprocess_arrays, preprocess_image
 from tests import degradation
 from tests.support import sample_normal
 
+PLAIN = PreprocessingOptions("plain")
 STROKES = PreprocessingConfig("strokes")
 
 
@@ -62,32 +61,6 @@ def test_preprocess_accepts_any_image(blocks, down, across):
     assert (image.shape, image.dtype) == ((28, 28), np.uint8)
 
 
-def test_infer_preprocessing_distinguishes_handwriting(mnist):
-    digits = mnist.train.images[:20]
-    assert (
-        infer_preprocessing(digits)
-        == infer_preprocessing(255 - digits)
-        == PreprocessingConfig("strokes", 20, centering="all")
-    )
-    assert infer_preprocessing(ndimage.grey_dilation(digits, (1, 9, 9))).kind == "plain"
-    texture = (128 + 100 * ndimage.gaussian_filter(sample_normal(5, 40, 40), (0, 2, 2))).astype(
-        np.uint8
-    )
-    assert infer_preprocessing(texture).kind == "plain"
-    assert infer_preprocessing(texture, "strokes").kind == "strokes"
-    assert infer_preprocessing(digits, "plain").kind == "plain"
-
-
-@pytest.mark.parametrize("name", degradation.MULTI_COMPONENT_CHARACTERS)
-def test_infer_preprocessing_detects_a_multi_component_class(mnist, name):
-    images, labels = mnist.train.images, mnist.train.labels
-    digits = [sample_items(images[labels == digit], SAMPLES_PER_CLASS) for digit in range(10)]
-    assert not infer_preprocessing(digits[0], by_class=digits).multi_component
-    assert infer_preprocessing(
-        digits[0], by_class=[*digits, [degradation.draw_multi_component(name)]]
-    ).multi_component
-
-
 def test_plain_images_are_only_resized():
     assert (
         preprocess_image(np.full((40, 90), 76, np.uint8), PreprocessingConfig("plain")).tolist()
@@ -106,12 +79,12 @@ def test_files_and_arrays_follow_the_runs_preprocessing(mnist, from_files):
 
 def test_plain_image_on_white_is_inverted_for_dark_data(mnist):
     garments = ndimage.grey_dilation(mnist.train.images[:20], (1, 5, 5))
-    config = infer_preprocessing(garments, "plain")
+    config = infer_preprocessing(garments, PLAIN)
     assert np.array_equal(preprocess_image(garments[0], config), garments[0])
     np.testing.assert_allclose(
         preprocess_image(240 - np.uint8(garments[0] / 255 * 240), config), 1.0 * garments[0], atol=2
     )
-    assert not infer_preprocessing(255 - garments, "plain").dark_background
+    assert not infer_preprocessing(255 - garments, PLAIN).dark_background
 
 
 @pytest.mark.parametrize("length", [15, 40, 90])
