@@ -150,7 +150,7 @@ def _infer_strokes_config(
             measure_extent(gray > FOREGROUND_LEVEL) if is_normalized else MNIST_BOX_SIZE
         )
         is_off_center.append(
-            gray.shape == (28, 28) and has_black_border(gray) and not is_normalized
+            gray.shape == (28, 28) and bool(has_black_border(gray)) and not is_normalized
         )
     centering = "none" if np.mean(is_off_center) > 1 - MAJORITY_FRACTION else "files"
     multi_component = any(

@@ -89,14 +89,13 @@ def preprocess_arrays(images: np.ndarray, config: PreprocessingConfig) -> np.nda
         return results
     if config.kind == "plain" and not config.dark_background:
         return images
-    results = images
-    for index in np.flatnonzero(~has_black_border(images)):
-        image = preprocess_image(images[index], config)
-        if results is images and not np.array_equal(image, images[index]):
-            results = images.copy()
-        if results is not images:
-            results[index] = image
-    return results
+    indices = np.flatnonzero(~has_black_border(images))
+    changed = {index: preprocess_image(images[index], config) for index in indices}
+    if all(np.array_equal(images[index], image) for index, image in changed.items()):
+        return images
+    images = images.copy()
+    images[indices] = list(changed.values())
+    return images
 
 
 def is_unsegmented(gray: np.ndarray, config: PreprocessingConfig) -> bool:

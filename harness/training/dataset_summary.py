@@ -9,6 +9,7 @@ from harness.errors import format_list
 from harness.imaging.intensity import are_blank
 from harness.logs import logger
 
+BACKGROUND_NAMES = {0: "black", 255: "white", None: "black or white"}
 LEAKAGE_WARNING_FRACTION = 0.001  # of the test images that are also training images
 
 
@@ -53,7 +54,7 @@ def _list_steps(data: Dataset) -> Iterator[str]:
     size = config.image_size
     is_plain = config.kind == "plain"
     color_name = "grayscale" if config.channels == 1 else "RGB"
-    background = {0: "black", 255: "white", None: "black or white"}[config.background_level]
+    background = BACKGROUND_NAMES[config.background_level]
     yield f"{size}×{size} {color_name}" if is_plain else "light on black, scaled and centered"
     counts: Counter[str] = Counter()
     for (width, height, mode), count in data.formats.items():
