@@ -19,9 +19,10 @@ from harness.data import class_directories
 from harness.data.examples import MAX_IMAGES
 from harness.errors import UserError, format_list
 from harness.filesystem import write_atomically
-from harness.imaging.decoding import read_grayscale
+from harness.imaging.decoding import read_bytes, read_grayscale
 from harness.imaging.grids import MAX_GRID_COLUMNS, group_by_class, make_class_grid, make_grid
 from harness.preprocessing.characters import extract_characters
+from harness.preprocessing.normalization import preprocess_file
 from harness.runs.datasets import load_moved_dataset, load_run_dataset
 from harness.runs.directory import Run
 from harness.runs.evaluations import Score, read_evaluations, store_evaluation
@@ -155,18 +156,21 @@ def _read_characters(
     path: Path, labels: Optional[List[str]], generator: Generator
 ) -> Tuple[np.ndarray, Optional[List[str]]]:
     """The characters in an image, and their labels. Without `labels`, a classifier reads them."""
-    gray = read_grayscale(path)
     if labels is None and len(generator.class_names) > 1:
         try:
             classifier = mnist_cnn.Classifier(evaluation.find_classifier(generator.run))
         except UserError as error:
             raise UserError(f"{error}, or give --labels") from error
-        result = classifier.read(gray)
+        result = classifier.read(path)
         log_warnings(str(path), result)
         characters = [c for c in result if c.label in generator.class_names]
         return np.array([c.image for c in characters]), [c.label for c in characters]
     labels = labels or generator.class_names
-    images = extract_characters(gray, generator.run.config.preprocessing, len(labels) == 1)
+    config = generator.preprocessing
+    if config.kind == "plain":
+        images = [preprocess_file(read_bytes(path), path, config)]
+    else:
+        images = extract_characters(read_grayscale(path), config, len(labels) == 1)
     if len(labels) == 1:
         labels = labels * len(images)
     if labels and len(images) != len(labels):

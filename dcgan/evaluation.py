@@ -10,7 +10,6 @@ from harness.data.dataset import create_dataset, load_labeled_splits
 from harness.data.examples import Examples
 from harness.errors import UserError, format_training_command
 from harness.filesystem import PathLike
-from harness.imaging.pixels import get_pixel_array_shape
 from harness.logs import logger
 from harness.runs.datasets import compute_split_fingerprint, load_run_dataset, match_run_dataset
 from harness.runs.directory import Run, list_finished_runs
@@ -108,8 +107,12 @@ def load_real_examples(run: Run, data: Optional[PathLike]) -> RealExamples:
     if data is None:
         dataset = load_run_dataset(run)
         return dataset.train, dataset.test
-    splits, preprocessing = load_labeled_splits(data, run.config.preprocessing)
-    matched = [split.remap_labels(run.config.class_names) for split in splits]
+    is_unconditional = run.config.settings["unconditional"]
+    splits, preprocessing = load_labeled_splits(data, run.config.preprocessing, is_unconditional)
+    # The labels of real images are used only for a conditional generator.
+    matched = (
+        splits if is_unconditional else [s.remap_labels(run.config.class_names) for s in splits]
+    )
     if len(splits) == 2:
         return matched[0], matched[1]
     if splits[0].class_names == run.config.class_names:
@@ -123,7 +126,7 @@ def load_real_examples(run: Run, data: Optional[PathLike]) -> RealExamples:
 
 
 def _check_classifier(classifier: Classifier, generator: Generator) -> None:
-    blank = np.zeros(get_pixel_array_shape(classifier.image_shape), np.uint8)
+    blank = np.zeros(classifier.preprocessing.array_shape, np.uint8)
     if classifier.image_shape != generator.image_shape:
         cause = f"has images of shape {classifier.image_shape}, and not {generator.image_shape}"
     elif not set(generator.class_names) <= set(classifier.class_names):

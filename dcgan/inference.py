@@ -13,7 +13,6 @@ from harness.data.examples import MAX_IMAGES
 from harness.errors import UserError
 from harness.fast_ops import iterate_batches
 from harness.filesystem import PathLike
-from harness.imaging.pixels import get_pixel_array_shape
 from harness.logs import logger
 from harness.runs.checkpoints import Checkpoints, Weights
 from harness.runs.directory import Run, resolve_run
@@ -76,7 +75,7 @@ class Generator(TrainedNetwork):
             raise UserError(f"expected at least one label, and a count of at most {MAX_IMAGES:,}")
         cycle = np.resize(np.array(classes, np.int32), count)
         random = _create_random_state(seed)
-        images = np.empty((count, *get_pixel_array_shape(self.image_shape)), np.uint8)
+        images = np.empty((count, *self.preprocessing.array_shape), np.uint8)
         for batch in iterate_batches(count, LATENT_BATCH_SIZE):
             y = self.encode_labels(cycle[batch])
             images[batch] = self.generate(sample_latents(random, len(y), self.z_dim), y)

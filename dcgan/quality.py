@@ -15,7 +15,7 @@ from dcgan import metrics
 from dcgan.ema import GeneratorEma
 from dcgan.inference import sample_latents
 from harness import fast_ops, run_files
-from harness.imaging.pixels import get_pixel_array_shape
+from harness.imaging.pixels import get_array_shape
 from harness.preprocessing.config import ImageShape
 from harness.runs.checkpoints import Checkpoints, TrainingState
 from harness.runs.metrics import REAL_METRICS, Row, get_series
@@ -85,7 +85,7 @@ def build_feature_extractor(image_shape: ImageShape) -> Callable[[np.ndarray], n
         return random.normal(0, math.sqrt(2 / np.prod(shape[:-1])), shape).astype(np.float32)
 
     with tf.Graph().as_default():
-        images = tf.placeholder(tf.uint8, [None, *get_pixel_array_shape(image_shape)])
+        images = tf.placeholder(tf.uint8, [None, *get_array_shape(image_shape)])
         h = tf.reshape(tf.cast(images, tf.float32), [-1, *image_shape]) / 255
         for channels in [(image_shape[2], 32), (32, 64)]:
             h = fast_ops.faster(tf.nn.conv2d(h, sample_he_normal(5, 5, *channels), 1, "SAME"))

@@ -7,7 +7,7 @@ from typing import Callable, List, Tuple
 from dcgan.model import get_output_range
 from dcgan.recipes import Recipe
 from harness.errors import UserError
-from harness.imaging.pixels import convert_range, get_pixel_array_shape
+from harness.imaging.pixels import convert_range, get_array_shape
 from harness.preprocessing.config import ImageShape
 from harness.runs.serialized_graph import Signature
 from harness.tensorflow import tf
@@ -30,7 +30,7 @@ def build_signature(
     _, logits = discriminator(images, y)  # for `discriminate`, and to detect an edit
     _check_prefix(tf.trainable_variables()[len(g_variables) :], "discriminator", "d_")
     output_range = get_output_range(y, channels=image_shape[2])
-    pixels = tf.reshape(images, [-1, *get_pixel_array_shape(image_shape)])
+    pixels = tf.reshape(images, [-1, *get_array_shape(image_shape)])
     pixels = convert_range(pixels, output_range, (0, 1))
     return Signature(
         inputs={"z": z, "y": y},

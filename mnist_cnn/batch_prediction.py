@@ -8,12 +8,12 @@ from typing import Callable, Iterable, Iterator, List, NamedTuple, Sequence, Tup
 import numpy as np
 
 from harness.data.data_files import is_data_file, read_images
-from harness.errors import UserError, format_list, prefix_errors
+from harness.errors import UserError, format_list
 from harness.filesystem import iterate_files
-from harness.imaging.decoding import decode_image, is_image_file, read_bytes
+from harness.imaging.decoding import is_image_file, read_bytes
 from harness.logs import logger
 from harness.ocr.confidence import OcrResult
-from harness.ocr.pipeline import Page, segment_page, wrap_character
+from harness.ocr.pipeline import Page, read_page, wrap_character
 from harness.preprocessing.config import PreprocessingConfig
 from harness.preprocessing.normalization import preprocess_arrays
 from mnist_cnn.inference import Classifier
@@ -87,11 +87,8 @@ def _iterate_pages(
             if is_data_file(path) and not is_image_file(path):
                 splits = (preprocess_arrays(images, config) for images in read_images(path))
                 for number, image in enumerate(itertools.chain.from_iterable(splits), 1):
-                    yield f"{path}:{number}", wrap_character(image, image)
+                    yield f"{path}:{number}", wrap_character(image, np.atleast_3d(image)[..., 0])
             else:
-                gray, reduction = decode_image(read_bytes(path), path)
-                with prefix_errors(path):
-                    page = segment_page(gray, config, reduction)
-                yield str(path), page
+                yield str(path), read_page(read_bytes(path), path, config)
         except (UserError, OSError) as error:
             on_error(error)

@@ -14,10 +14,8 @@ from harness import cli, commands, outputs
 from harness.errors import UserError, format_list
 from harness.imaging.conversion import MAX_WORKING_SIZE
 from harness.imaging.grids import make_grid
-from harness.imaging.pixels import get_pixel_array_shape
 from harness.logs import logger
 from harness.ocr.confidence import CONFIDENCE_THRESHOLD, OcrResult
-from harness.preprocessing.config import ImageShape
 from harness.preprocessing.text_lines import MIN_CHARACTER_PIXELS
 from harness.runs.datasets import compute_split_fingerprint
 from harness.runs.directory import Run
@@ -67,7 +65,8 @@ def run_predict(args: argparse.Namespace) -> None:
         rows = [(source, result.text, f"{result.confidence:.4f}") for source, result in predictions]
         outputs.save_csv(args.csv, [("source", "label", "confidence"), *rows])
     if args.show and predictions:
-        _save_visualizations(predictions, classifier.image_shape, args.show, overview_path)
+        blank = np.zeros(classifier.preprocessing.array_shape, np.uint8)
+        _save_visualizations(predictions, blank, args.show, overview_path)
     if errors:
         sys.exit(2)
 
@@ -89,10 +88,9 @@ def run_evaluate(args: argparse.Namespace) -> None:
 
 
 def _save_visualizations(
-    predictions: List[Prediction], image_shape: ImageShape, path: Path, overview_path: Path
+    predictions: List[Prediction], blank: np.ndarray, path: Path, overview_path: Path
 ) -> None:
     images = []
-    blank = np.zeros(get_pixel_array_shape(image_shape), np.uint8)
     for _, result in predictions:
         images += [character.image for character in result] or [blank]
     column_count = min(len(images), max(10, math.ceil(len(images) ** 0.5)))

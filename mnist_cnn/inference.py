@@ -12,11 +12,11 @@ from harness.data.dataset import load_labeled_splits
 from harness.data.examples import Examples
 from harness.filesystem import PathLike
 from harness.imaging.conversion import convert_to_grayscale
-from harness.imaging.decoding import decode_image, read_bytes, read_grayscale
+from harness.imaging.decoding import read_bytes
 from harness.logs import logger
 from harness.ocr import pipeline
 from harness.ocr.confidence import OcrResult
-from harness.preprocessing.normalization import preprocess_image
+from harness.preprocessing.normalization import preprocess_file, preprocess_image
 from harness.runs.datasets import load_run_dataset
 from harness.runs.directory import resolve_run
 from harness.runs.loading import TrainedNetwork
@@ -71,20 +71,21 @@ class Classifier(TrainedNetwork):
 
     def read(self, picture: Union[PathLike, Image.Image, np.ndarray]) -> OcrResult:
         """The characters in an image file, a Pillow image or a uint8 array, in reading order."""
+        config = self.preprocessing
         if isinstance(picture, (str, os.PathLike)):
-            gray, reduction = decode_image(read_bytes(Path(picture)), picture)
+            page = pipeline.read_page(read_bytes(Path(picture)), picture, config)
         else:
             gray, reduction = convert_to_grayscale(picture)
-        page = pipeline.segment_page(gray, self.run.config.preprocessing, reduction)
+            image = None if config.decodes_to_grayscale else preprocess_image(picture, config)
+            page = pipeline.segment_page(gray, config, reduction, image)
         return self.recognize_pages([page])[0]
 
     def recognize_pages(self, pages: Sequence[pipeline.Page]) -> List[OcrResult]:
-        config = self.run.config.preprocessing
-        return pipeline.recognize_pages(pages, config, self.class_names, self.predict)
+        return pipeline.recognize_pages(pages, self.preprocessing, self.class_names, self.predict)
 
     def read_picture(self, path: PathLike) -> np.ndarray:
-        """An image file of one character as uint8 `[28, 28]`, ready for `predict`."""
-        return preprocess_image(read_grayscale(Path(path)), self.run.config.preprocessing)
+        """An image file of one example as a uint8 array, ready for `predict`."""
+        return preprocess_file(read_bytes(Path(path)), path, self.preprocessing)
 
     def evaluate(self, data: Optional[PathLike] = None) -> Dict[str, Any]:
         """The accuracy on the run's test split, or on that of `data`, or else on all of `data`."""

@@ -1,14 +1,15 @@
 """Draws the bounding boxes of predictions on their source images."""
 
+import math
 from pathlib import Path
 from typing import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from harness.imaging.decoding import decode_image, read_bytes
+from harness.imaging.conversion import convert_image
+from harness.imaging.decoding import open_image, read_bytes
 from harness.imaging.grids import make_grid
-from harness.imaging.resizing import resize_image
 from harness.ocr.confidence import CONFIDENCE_THRESHOLD
 from mnist_cnn.batch_prediction import Prediction
 
@@ -31,9 +32,10 @@ def draw_overview(predictions: Sequence[Prediction]) -> np.ndarray:
 
 def _draw_boxes(prediction: Prediction) -> Image.Image:
     source, result = prediction
-    gray, reduction = decode_image(read_bytes(Path(source)), source)
-    image = Image.fromarray(resize_image(gray, IMAGE_SIZE, Image.Resampling.BICUBIC)).convert("RGB")
-    scale = IMAGE_SIZE / max(gray.shape) / reduction
+    with open_image(read_bytes(Path(source)), source) as original:
+        image = convert_image(original, "RGB")
+    scale = IMAGE_SIZE / max(image.size)
+    image = image.resize((math.ceil(scale * image.width), math.ceil(scale * image.height)))
     boxes = [(box, "red") for box in result.unread]
     for character in result:
         color = "orange" if character.confidence < CONFIDENCE_THRESHOLD else "green"

@@ -4,7 +4,7 @@ from typing import Callable
 
 import numpy as np
 
-from harness.imaging.pixels import get_pixel_array_shape
+from harness.imaging.pixels import get_array_shape
 from harness.preprocessing.config import ImageShape
 from harness.runs.serialized_graph import Signature
 from harness.tensorflow import tf
@@ -17,7 +17,7 @@ Model = Callable[..., "tf.Tensor"]  # from `x`, `train` and a `dropout_seed` to 
 def build_signature(
     bind_model: Callable[..., Model], recipe: Recipe, class_count: int, image_shape: ImageShape
 ) -> Signature:
-    images = tf.placeholder(tf.uint8, [None, *get_pixel_array_shape(image_shape)], name="images")
+    images = tf.placeholder(tf.uint8, [None, *get_array_shape(image_shape)], name="images")
     x = tf.reshape(tf.cast(images, tf.float32) / 255, [-1, np.prod(image_shape)])
     logits = bind_model(recipe, class_count, image_shape)(x, train=False)
     temperature = tf.Variable(1.0, trainable=False, name=TEMPERATURE, use_resource=True)

@@ -7,7 +7,7 @@ has no channel axis.
 from typing import Any, Sequence, Tuple
 
 
-def get_pixel_array_shape(image_shape: Sequence[int]) -> Tuple[int, ...]:
+def get_array_shape(image_shape: Sequence[int]) -> Tuple[int, ...]:
     """The shape of one image's pixel array, from its height, width and channels."""
     return tuple(image_shape[:2] if image_shape[2] == 1 else image_shape)
 

@@ -9,7 +9,8 @@ from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
 
-from harness.errors import UserError
+from harness.errors import UserError, prefix_errors
+from harness.imaging.decoding import decode_image
 from harness.imaging.intensity import are_blank
 from harness.imaging.morphology import MAX_TINY_IMAGE_SIZE
 from harness.ocr.confidence import OcrResult, score_characters
@@ -29,6 +30,7 @@ from harness.preprocessing.grouping import merge_main_components, select_main_co
 from harness.preprocessing.normalization import (
     is_unsegmented,
     normalize_character,
+    preprocess_file,
     preprocess_image,
     segment_image,
 )
@@ -54,15 +56,28 @@ class Page(NamedTuple):
     gray: Any = None  # the image, from which other views are made
 
 
-def segment_page(gray: np.ndarray, config: PreprocessingConfig, scale: Any = 1) -> Page:
+def read_page(content: bytes, name: object, config: PreprocessingConfig) -> Page:
+    """The page in an image file's `content`. `name` is for error messages."""
+    gray, reduction = decode_image(content, name)
+    image = None if config.decodes_to_grayscale else preprocess_file(content, name, config)
+    with prefix_errors(name):
+        return segment_page(gray, config, reduction, image)
+
+
+def segment_page(
+    gray: np.ndarray,
+    config: PreprocessingConfig,
+    scale: Any = 1,
+    image: Optional[np.ndarray] = None,
+) -> Page:
     """Detects the page, extracts its components, and groups them into text lines.
 
-    `scale` is the factor by which `gray` was downscaled; the boxes of the result undo it.
+    `scale` is the factor by which `gray` was downscaled; the boxes of the result undo it. A plain
+    image is one example as a whole, and `image` is that if it cannot be made from `gray`.
     """
     if is_unsegmented(gray, config):
-        image = preprocess_image(gray, config)
-        curvature = np.abs(np.diff(np.array([image, image.T], int), 2)).max()
-        if config.dark_background and curvature < MAX_SHADING_CURVATURE:
+        image = preprocess_image(gray, config) if image is None else image
+        if config.dark_background and _measure_curvature(image) < MAX_SHADING_CURVATURE:
             return Page()  # the classes are objects on a background, and this has only shading
         return wrap_character(image, gray)._replace(scale=scale)
     components, shape, offset = segment_image(gray, config)
@@ -78,7 +93,7 @@ def wrap_character(image: np.ndarray, gray: np.ndarray) -> Page:
     """A page with one character: `image`, which is `gray` after preprocessing."""
     return (
         Page()
-        if are_blank(image)
+        if are_blank(np.atleast_3d(image).T).all()
         else Page(merged=Hypothesis(Component(gray, 0, 0), "character", image=image))
     )
 
@@ -97,6 +112,10 @@ def recognize_pages(
                 [result, *_decode_pages(views, config, class_names, predict)]
             )
     return results
+
+
+def _measure_curvature(image: np.ndarray) -> int:
+    return np.abs(np.diff(np.array([image, image.T], int), 2)).max()
 
 
 def _segment_view(page: Page, gray: np.ndarray, config: PreprocessingConfig) -> Page:

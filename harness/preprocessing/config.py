@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Optional, Tuple, Union
 
+from harness.imaging.pixels import get_array_shape
+
 ImageShape = Tuple[int, int, int]  # height, width and channels
 
 IMAGE_KINDS = ("strokes", "plain")
@@ -50,7 +52,7 @@ class PreprocessingConfig:
     @property
     def array_shape(self) -> Tuple[int, ...]:
         """The shape of one preprocessed array. Grayscale has no channel axis."""
-        return self.image_shape[:2] if self.channels == 1 else self.image_shape
+        return get_array_shape(self.image_shape)
 
     @property
     def decodes_to_grayscale(self) -> bool:

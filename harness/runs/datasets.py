@@ -13,6 +13,7 @@ from harness.data.dataset import Dataset, create_dataset, load_dataset
 from harness.data.examples import Examples
 from harness.errors import UserError
 from harness.filesystem import PathLike, get_natural_sort_key
+from harness.imaging.conversion import convert_batch_to_grayscale
 from harness.logs import logger
 from harness.runs.directory import Run
 
@@ -47,7 +48,8 @@ def compute_split_fingerprint(*splits: Examples) -> str:
     """A short hash of the images that a score depends on, with their class names."""
     digest = hashlib.sha256()
     for split in splits:
-        digest.update(np.ascontiguousarray(split.images if split.raw is None else split.raw))
+        content = split.images if split.raw is None else split.raw  # `raw` is never in color
+        digest.update(np.ascontiguousarray(convert_batch_to_grayscale(content)))
         digest.update(json.dumps([split.class_names[i] for i in split.labels]).encode())
     return digest.hexdigest()[:8]
 
@@ -111,7 +113,8 @@ def _iterate_candidates(dataset: Dataset, class_names: List[str]) -> Iterator[Da
     """
     train = replace(dataset.train, class_names=class_names)
     test = replace(dataset.test, class_names=class_names)
-    dataset = replace(dataset, train=train, test=test)
+    val = dataset.val and replace(dataset.val, class_names=class_names)
+    dataset = replace(dataset, train=train, test=test, val=val)
     yield dataset
     yield compat.transpose_emnist(dataset)
     if not dataset.held_out and len(train) > len(class_names):

@@ -11,7 +11,6 @@ from harness import fast_ops, outputs, run_files
 from harness.data.examples import normalize_class_name
 from harness.errors import UserError, format_list
 from harness.filesystem import PathLike, write_atomically, write_json
-from harness.imaging.pixels import get_pixel_array_shape
 from harness.runs.checkpoints import Checkpoints, Weights
 from harness.runs.directory import Run
 from harness.runs.serialized_graph import TensorNames, freeze_weights
@@ -33,7 +32,8 @@ class TrainedNetwork:
     ) -> None:
         self.run = run
         self.class_names = list(run.config.class_names)
-        self.image_shape = run.config.preprocessing.image_shape
+        self.preprocessing = run.config.preprocessing
+        self.image_shape = self.preprocessing.image_shape
         self.graph = run.read_graph()
         self.checkpoints = Checkpoints(run.path, directory)
         shapes = self.graph.weight_shapes
@@ -155,7 +155,7 @@ class TrainedNetwork:
     def to_image_batch(self, images: np.ndarray, allow_float: bool = False) -> np.ndarray:
         """Validates `images`. One image becomes a batch of one."""
         images = np.asarray(images)
-        shape = get_pixel_array_shape(self.image_shape)
+        shape = self.preprocessing.array_shape
         if images.shape == shape:
             images = images[None]
         is_float = allow_float and images.dtype.kind == "f" and np.all(abs(images - 0.5) < 0.501)

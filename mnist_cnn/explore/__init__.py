@@ -9,10 +9,11 @@ from PIL import Image, ImageOps
 
 from harness.data.dataset import load_dataset
 from harness.errors import UserError
-from harness.imaging.decoding import decode_image
+from harness.imaging.conversion import convert_image, stretch_binary_image
+from harness.imaging.decoding import open_image
 from harness.imaging.grids import make_grid
 from harness.ocr.confidence import CONFIDENCE_THRESHOLD
-from harness.ocr.pipeline import segment_page
+from harness.ocr.pipeline import read_page
 from harness.preprocessing.config import MNIST_SHAPE
 from harness.runs.datasets import load_run_dataset
 from harness.runs.layers import find_layers
@@ -41,6 +42,7 @@ def create_app(classifier: Classifier) -> Flask:
     """Creates the app that serves the page for `classifier`."""
     app = server.create_app(Path(__file__).parent / "page", classifier.weights, DEFAULT_PORT)
     preprocessing = classifier.run.config.preprocessing
+    mode = "RGB" if preprocessing.channels == 3 else "L"
     compute_activations = _build_activations_function(classifier)
     example = _create_example_image(classifier)
     filters = _render_filters(classifier)
@@ -69,8 +71,7 @@ def create_app(classifier: Classifier) -> Flask:
     def read_image() -> dict:
         """Runs OCR on the image file in the request body. `?preview` also returns it as a PNG."""
         content = request.get_data()
-        image, scale = decode_image(content, UPLOAD_NAME)
-        result = classifier.recognize_pages([segment_page(image, preprocessing, scale)])[0]
+        result = classifier.recognize_pages([read_page(content, UPLOAD_NAME, preprocessing)])[0]
         characters = [
             {
                 **vars(character),
@@ -81,12 +82,13 @@ def create_app(classifier: Classifier) -> Flask:
             for character, separator in zip(result, result.separators)
         ]
         response: dict = {"characters": characters, "rejected_boxes": result.unread}
-        # The boxes are in the file's pixels, and `image` may be downscaled.
-        response["height"], response["width"] = np.multiply(image.shape[:2], scale).tolist()
+        with open_image(content, UPLOAD_NAME) as upload:
+            image = convert_image(upload, mode, preprocessing.background_level)
+            image = stretch_binary_image(image)
+        response["width"], response["height"] = image.size
         if "preview" in request.args:  # browsers cannot display some formats, such as TIFF
-            size = np.clip(max(image.shape), PAD_HEIGHT_PIXELS, MAX_PREVIEW_PIXELS)
-            preview = ImageOps.contain(Image.fromarray(image), (size, size))
-            response["preview"] = encode_data_url(np.asarray(preview))
+            size = np.clip(max(image.size), PAD_HEIGHT_PIXELS, MAX_PREVIEW_PIXELS)
+            response["preview"] = encode_data_url(np.asarray(ImageOps.contain(image, (size, size))))
         return response
 
     @app.post("/inspect")

@@ -154,7 +154,8 @@ def test_split_labels_ignores_non_constant_tiled_channels():
 
 
 @few_examples
-@given(counts, sizes, sizes, kernel_sizes, kernel_sizes, st.integers(1, 2))
+@given(counts, sizes, sizes, kernel_sizes, kernel_sizes, st.integers(1, 4))
+@example(2, 8, 6, 5, 5, 3)
 @example(2, 8, 6, 5, 5, 1)
 @example(2, 4, 6, 2, 3, 1)
 def test_pooling_matches_plain_with_ties(n, height, width, k_h, k_w, channels):
