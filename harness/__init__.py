@@ -2,15 +2,15 @@
 
 logs, errors, interrupts, run_files, filesystem, outputs, cli, tensorflow, seeds    the base layer
 imaging/        image decoding, grids and morphology
-preprocessing/  from a photo to 28×28 images: page detection, binarization and segmentation
+preprocessing/  from an image to the network's input: page detection, binarization, segmentation
 data/           a reader for each data format, and the loader. mnist/ has the built-in files
 ocr/            from a page to its text, given a classifier's `predict`
 fast_ops/       graph rewrites that compute the same result faster
 compat/         upgrades runs of legacy formats
-runs/           run directories: config, serialized graph, checkpoints, metrics and loading
+runs/           run directories: config, source, graph, checkpoints, metrics, loading and comparing
 web/            the server and the styles of the two pages
 commands        the commands that both packages have
-training/       options, `open_run`, the input pipeline, and the session around a training loop
+training/       options, `open_run`, the input pipeline, the optimizer and the training loop
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
