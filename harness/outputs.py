@@ -24,7 +24,7 @@ CSV_OPTIONS: Dict[str, Any] = {"encoding": "utf-8-sig", "errors": "backslashrepl
 def check_file(path: Path) -> None:
     """Rejects a `path` that exists, unless it is an unedited earlier output."""
     _check_outside_runs(path)
-    if path.is_dir() or (path.is_file() and path.stat().st_size and not is_unedited(path)):
+    if path.is_dir() or (path.is_file() and path.stat().st_size and not _is_unedited(path)):
         raise UserError(
             f"{path} exists and is not an earlier output, or has been edited, so it is not "
             "replaced; name a new file to write to"
@@ -47,7 +47,7 @@ def check_directory(path: Path) -> None:
         raise UserError(f"{path} is not empty; expected a new or empty directory")
 
 
-def is_unedited(path: Path) -> bool:
+def _is_unedited(path: Path) -> bool:
     """Whether the file `path` is exactly as `write_output` left it."""
     checksum_path = _get_checksum_path(path)
     return checksum_path.is_file() and checksum_path.read_bytes() == _compute_checksum(path)

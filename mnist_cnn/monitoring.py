@@ -29,7 +29,8 @@ class Monitor:
         labels = self._examples.labels
         weights = self._runner.recalibrate_batch_norm(weights, self._recalibration_feed)
         logits = self._compute_logits(weights, self._examples.images).astype(float)
-        log_probabilities = log_softmax(logits, axis=1)
+        with np.errstate(invalid="ignore"):  # a NaN is reported as divergence
+            log_probabilities = log_softmax(logits, axis=1)
         smoothing = self._run.recipe.label_smoothing  # as in the training loss
         losses = -(1 - smoothing) * log_probabilities[np.arange(len(labels)), labels]
         losses -= smoothing * log_probabilities.mean(axis=1)

@@ -42,12 +42,12 @@ def test_edited_classifier_keeps_its_network(capsys, tmp_path, small_set, mnist,
     dropout = "    # Dropout zeroes"
     edits = [
         ("mnist_cnn/model.py", dropout, DENSE_LAYER + BATCH_NORM + dropout),
-        ("mnist_cnn/model.py", "1024", "width"),
-        ("mnist_cnn/model.py", "    classes: int = 10,", "    classes: int = 10, width=1024,"),
+        ("mnist_cnn/model.py", "1024", "fc1_units"),
+        ("mnist_cnn/model.py", "    classes: int = 10,", "    classes: int = 10, fc1_units=1024,"),
         ("mnist_cnn/recipes.py", "    init_mean: float", FIELD + "    init_mean: float"),
-        ("train_cnn.py", "train=train,", "train=train, width=recipe.width,"),
+        ("train_cnn.py", "train=train,", "train=train, fc1_units=recipe.fc1_units,"),
     ]
-    run = train_edited_copy(tmp_path, "train_cnn", edits, data=str(small_set), width=16)
+    run = train_edited_copy(tmp_path, "train_cnn", edits, data=str(small_set), fc1_units=16)
     edited = mnist_cnn.load(run)
     assert edited.layers(mnist.test.images[:3])["fc1b"].shape == (3, 16)
     assert edited.weights["batch_norm/moving_mean"].shape == (16,)

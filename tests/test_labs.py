@@ -61,7 +61,7 @@ def test_latent_direction_adds_ink(run_lab):
     assert thick > thin
 
 
-def test_classifiers_on_few_images_share_the_test_set(run_lab, tiny_models, classifier):
+def test_classifiers_on_few_images_have_one_test_set(run_lab, tiny_models, classifier):
     data = run_lab("runs/few")["trained"].run.config.data
     assert data.test_fingerprint == classifier.run.config.data.test_fingerprint
 

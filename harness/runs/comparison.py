@@ -88,6 +88,8 @@ def _print_tables(table: pd.DataFrame, statistics: Dict[str, pd.DataFrame]) -> N
         values = (statistic.loc[table.index, column] for statistic in statistics.values())
         section[metric] = list(map(_format_score, *values, table["seeds"]))
     for setup, section in sections.items():
+        if setup:
+            section = section[(section.iloc[:, 2:] != "-").any(axis=1)]
         print(f"\nEvaluated {setup}\n" * bool(setup) + section.to_string(index=False))
 
 

@@ -7,7 +7,7 @@ import posixpath
 import re
 import sys
 import time
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from typing import Iterator, List, Optional
 
 import numpy as np
@@ -44,31 +44,13 @@ def open_loop(
     logger.info(f"Trainable parameters: {totals}")
     initialize_variables(session, run.seed, initial_scales or {}, run.pretrained_weights)
     state = TrainingState() if run.stored.state == State.NEW else _restore_checkpoint(run, session)
-    progress_bar = tqdm(
-        total=run.recipe.steps,
-        initial=state.step,
-        disable=is_quiet(),
-        smoothing=0.1,
-        dynamic_ncols=True,
-        mininterval=0.5 if sys.stderr.isatty() else 10,
-        bar_format="{percentage:3.0f}%|{bar}| {n}/{total}, {remaining} left{postfix}",
-    )
-    try:
-        with defer_signals() as signals:
-            yield TrainingLoop(run, session, state, progress_bar, signals)
-    finally:
-        with suppress(OSError):  # the terminal has closed
-            progress_bar.close()
+    with defer_signals() as signals, closing(TrainingLoop(run, session, state, signals)) as loop:
+        yield loop
 
 
 class TrainingLoop:
     def __init__(
-        self,
-        run: TrainingRun,
-        session: tf.Session,
-        state: TrainingState,
-        progress_bar: tqdm,
-        signals: List[int],
+        self, run: TrainingRun, session: tf.Session, state: TrainingState, signals: List[int]
     ) -> None:
         self.step = state.step  # the current step; steps count from 1
         self.metrics_log = MetricsLog(run.stored.path, state.metrics, state.step + 1)
@@ -76,7 +58,15 @@ class TrainingLoop:
             self.metrics_log.add_graph(run.graph.unoptimized)
         self._run = run
         self.session = session
-        self._progress_bar = progress_bar
+        self._progress_bar = tqdm(
+            total=run.recipe.steps,
+            initial=state.step,
+            disable=is_quiet(),
+            smoothing=0.1,
+            dynamic_ncols=True,
+            mininterval=0.5 if sys.stderr.isatty() else 10,
+            bar_format="{percentage:3.0f}%|{bar}| {n}/{total}, {remaining} left{postfix}",
+        )
         self._signals = signals
         self._evaluation: Row = {}  # the latest value of each metric that few steps have
         self._start_time = time.monotonic() - state.train_seconds
@@ -88,6 +78,7 @@ class TrainingLoop:
         while self.step < self._run.recipe.steps:
             if self._signals:
                 self._save_with_retry(self.session.run(get_variables()))
+                self.close()
                 logger.warning(f"Saved after step {self.step:,}")
                 raise SignalInterrupt(self._signals[0])
             if self.step > first_step and time.monotonic() > self._next_save_time:
@@ -133,6 +124,10 @@ class TrainingLoop:
     def save_final_weights(self, weights: Weights) -> None:
         """Marks the run as trained. `weights` take the place of the variables that they name."""
         self._save_with_retry({**self.read_weights(), **weights})
+
+    def close(self) -> None:
+        with suppress(OSError):  # the terminal has closed
+            self._progress_bar.close()
 
     def _save_with_retry(self, weights: Weights) -> None:
         if not self._try_save(weights):

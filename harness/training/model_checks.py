@@ -86,7 +86,7 @@ def check_model_unchanged(run: Run, current: SerializedGraph) -> None:
             )
     # A run without a stored graph gets the post's, which is not its own if the shapes differ.
     stored = run.read_graph()
-    is_own_graph = stored.weight_shapes.items() <= saved_shapes.items()
+    is_own_graph = run.config.has_graph or stored.weight_shapes.items() <= saved_shapes.items()
     if is_own_graph and not is_equivalent(stored, current):
         raise UserError(f"the model's outputs differ from those of {run.path}; {remedy}")
 

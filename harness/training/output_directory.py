@@ -9,14 +9,17 @@ from pathlib import Path
 from typing import Iterator, Optional
 
 import filelock
+import numpy as np
 
-from harness import fast_ops, outputs, run_files
+from harness import fast_ops, run_files
 from harness.errors import UserError
-from harness.filesystem import SYSTEM_FILES, TEMP_PREFIX, remove_path, write_json
+from harness.filesystem import SYSTEM_FILES, TEMP_PREFIX, remove_path, write_atomically, write_json
 from harness.logs import logger
 from harness.runs.directory import RUNS_DIRECTORY, Run, State, read_run
 from harness.runs.source import Source, find_changed_files, read_stored_source, store_source
 from harness.training.network import TrainingRun
+
+CREATION_MARKER = ".creating"
 
 
 def find_existing_run(path: Path) -> Optional[Run]:
@@ -73,9 +76,13 @@ def create_run_files(run: TrainingRun) -> None:
     for pattern in run_files.PATTERNS:
         for file in set(path.glob(pattern)).difference(replaced_last):
             remove_path(file)
+    # The config needs the retained examples, so they come first, and a marker identifies them.
+    (path / CREATION_MARKER).touch()
     if run.retained_examples:
-        outputs.save_npz(path / run_files.RETAINED, **run.retained_examples)
+        with write_atomically(path / run_files.RETAINED) as temp_path:
+            np.savez(temp_path, **run.retained_examples)  # type: ignore[arg-type]
     write_json(path / run_files.CONFIG, run.stored.config.to_json())
+    (path / CREATION_MARKER).unlink()
 
 
 def update_run_files(run: TrainingRun, source: Source) -> None:
@@ -95,8 +102,8 @@ def update_run_files(run: TrainingRun, source: Source) -> None:
 def _is_disposable(file: Path) -> bool:
     """Whether the system wrote `file`, or a run that was stopped before its config."""
     if file.name == run_files.RETAINED:
-        return outputs.is_unedited(file)
-    prefixes = (run_files.LOCK, TEMP_PREFIX, f".{run_files.RETAINED}", ".DS_Store", *SYSTEM_FILES)
+        return file.with_name(CREATION_MARKER).exists()
+    prefixes = (run_files.LOCK, CREATION_MARKER, TEMP_PREFIX, ".DS_Store", *SYSTEM_FILES)
     return file.name.startswith(prefixes)
 
 

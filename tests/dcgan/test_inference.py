@@ -96,7 +96,8 @@ def test_discriminate_matches_the_model_on_the_reference_batch(generator, sessio
         np.resize(np.eye(10, dtype=np.float32), (REFERENCE_BATCH_SIZE, 10)),
     )
     probability, _ = model.discriminator(np.float32(images[..., None] / 255), tf.constant(y))
-    assign_weights(session, read_weights(generator.run.path))
+    weights = read_weights(generator.run.path)
+    assign_weights(session, {name: weights[name] for name in weights if name.startswith("d_")})
     expected = session.run(probability)[:, 0]
     np.testing.assert_allclose(generator.discriminate(images, y.argmax(1)), expected, atol=0.005)
 

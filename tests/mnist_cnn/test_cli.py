@@ -75,7 +75,9 @@ def test_outputs_never_replace_user_or_run_files(capsys, tmp_path, small_set, mn
     kept = "not an earlier output"
     assert kept in capture_error(capsys, main, "predict", "--show", first, second)
     assert kept in capture_error(capsys, main, "predict", "--csv", small_set, second)
-    assert kept in capture_error(capsys, main, "predict", second, "--csv", "runs/cnn-1/metrics.csv")
+    assert "belongs to the run" in capture_error(
+        capsys, main, "predict", second, "--csv", "runs/cnn-1/metrics.csv"
+    )
     np.testing.assert_array_equal(read_grayscale_png(first), mnist.test.images[0])
 
 

@@ -75,8 +75,7 @@ def list_layer_shapes(classifier):
 
 
 def test_inspect_lists_every_scope_of_edited_model(monkeypatch, small_set, tmp_path):
-    for module in ("train_cnn", "mnist_cnn.signature"):
-        monkeypatch.setattr(f"{module}.deepnn", build_edited_model)
+    monkeypatch.setattr("train_cnn.deepnn", build_edited_model)
     assert list_layer_shapes(train_cnn.train(data=small_set, steps=1, out=tmp_path)) == [
         ("image", [28, 28, 1]),
         ("block", [28, 28, 2]),

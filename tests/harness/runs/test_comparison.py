@@ -56,7 +56,8 @@ def test_compare_distinguishes_changed_data_at_one_path(capsys, tmp_path, mnist,
         examples = mnist.train.sample(count)
         save_npz(tmp_path / "a.npz", images=examples.images, labels=examples.labels % 2)
         train_cnn.train(data="a.npz", steps=1)
-    assert capture_output(capsys, main, "compare").count("data=a.npz#") == 2
+    _, rows = compare_runs(capsys)
+    assert [name[:11] for name in rows] == ["(baseline)", "data=a.npz#"]
 
 
 def test_compare_does_not_replace_a_runs_curves(capsys, generator):

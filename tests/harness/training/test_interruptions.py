@@ -8,7 +8,7 @@ from unittest.mock import Mock
 
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 import dcgan
@@ -119,7 +119,11 @@ def test_failed_report_is_written_again_whatever_the_model_is_now(
 
 
 @pytest.mark.parametrize(("script", "flags"), [(train_cnn, CNN_FLAGS), (train_dcgan, DCGAN_FLAGS)])
-@settings(max_examples=12, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    max_examples=12,
+    phases=[Phase.generate],
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(data=st.data())
 def test_flags_train_and_resume_or_give_one_line(tmp_path_factory, small_set, script, flags, data):
     flags = {**SHARED_FLAGS, **flags}

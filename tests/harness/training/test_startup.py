@@ -50,7 +50,7 @@ def test_resume_rejects_a_variable_that_the_checkpoint_lacks(monkeypatch, stoppe
 
 
 def test_resume_lists_every_differing_setting(stopped):
-    with pytest.raises(UserError, match="--seed 0, not 1 and --learning-rate 0.004, not 0.1;"):
+    with pytest.raises(UserError, match="--learning-rate 0.004, not 0.1 and --seed 0, not 1;"):
         train_cnn.train(out=stopped, lr=0.1, seed=1)
 
 
