@@ -2,24 +2,22 @@
 
 from __future__ import annotations
 
-from functools import partial
-from pathlib import Path
 from typing import Dict, Tuple
 
 import numpy as np
 
-from harness import cli, fast_ops, training
+from harness import fast_ops, training
 from harness.preprocessing.config import ImageShape
 from harness.tensorflow import tf
-from mnist_cnn import reporting, signature
 from mnist_cnn.augmentation.batches import augment_batch
 from mnist_cnn.inference import Classifier
 from mnist_cnn.model import deepnn
 from mnist_cnn.monitoring import Monitor
-from mnist_cnn.recipes import RECIPES, Recipe
+from mnist_cnn.network import Model, describe_network
+from mnist_cnn.recipes import Recipe
 
 
-def bind_model(recipe: Recipe, class_count: int, image_shape: ImageShape) -> signature.Model:
+def bind_model(recipe: Recipe, class_count: int, image_shape: ImageShape) -> Model:
     """The only call of `deepnn`, so that training and inference have the same network."""
 
     def compute_logits(x: tf.Tensor, train: bool, dropout_seed: tf.Tensor = None) -> tf.Tensor:
@@ -80,39 +78,15 @@ def run_training_loop(run: training.TrainingRun[Recipe]) -> None:
         loop.save_final_weights(monitor.calibrate_weights(loop.read_weights()))
 
 
-# Each run stores a copy of these files, from which `compare` shows what you edited.
-SOURCE = training.read_source(
-    Path(__file__).parent,
-    Path(__file__).name,
-    "mnist_cnn/model.py",
-    "mnist_cnn/augmentation/*.py",
-    "ops.py",
-)
-NETWORK = training.Network(
-    "cnn", RECIPES, partial(signature.build_signature, bind_model), Classifier, SOURCE
-)
+NETWORK = describe_network(__file__, bind_model)
 
 
 def train(**options: object) -> Classifier:
     """Trains or resumes a run. The options are the flags, as in `train(epochs=1, data="mine/")`."""
-    with training.open_run(NETWORK, options) as run:
-        if run.stored.state < training.State.TRAINED:
-            run_training_loop(run)
-        classifier = Classifier(run.stored)
-        if not run.stored.finished:
-            reporting.write_report(classifier, run.dataset)
-    return classifier
+    return training.complete_run(NETWORK, run_training_loop, options)
 
 
-@cli.wrap_entry_point
-def main(argv: cli.Arguments) -> None:
-    options = training.parse_flags(argv, __doc__, NETWORK)
-    if options.pop("summary", False):
-        return training.print_summary(NETWORK, options)
-    fast_ops.configure_allocator()
-    with train(**options) as classifier:
-        reporting.print_results(classifier.run)
-
+main = training.create_main(NETWORK, train, __doc__)
 
 if __name__ == "__main__":
     main()

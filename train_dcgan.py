@@ -3,24 +3,24 @@
 from __future__ import annotations
 
 from functools import partial
-from pathlib import Path
 from typing import Dict, Tuple, Union
 
-from dcgan import initialization, reporting, signature
+from dcgan import initialization, reporting
 from dcgan.augmentation import translate_randomly
 from dcgan.ema import GeneratorEma
 from dcgan.inference import Generator
 from dcgan.losses import LOSSES, compute_gradient_penalty, sample_mismatched_labels
 from dcgan.model import discriminator, generator, get_output_range, set_reuse
+from dcgan.network import Models, describe_network
 from dcgan.quality import QualityMonitor
-from dcgan.recipes import NORMS, RECIPES, GanRunOptions, Recipe
-from harness import cli, fast_ops, training
+from dcgan.recipes import NORMS, Recipe
+from harness import fast_ops, training
 from harness.imaging.pixels import convert_range
 from harness.preprocessing.config import ImageShape
 from harness.tensorflow import tf
 
 
-def bind_models(recipe: Recipe, image_shape: ImageShape) -> signature.Models:
+def bind_models(recipe: Recipe, image_shape: ImageShape) -> Models:
     """Both models with their arguments, so that training and inference have the same networks."""
     G = partial(generator, image_shape=image_shape)
     D = partial(discriminator, norm=NORMS[recipe.discriminator_norm])
@@ -129,43 +129,15 @@ def run_training_loop(run: training.TrainingRun[Recipe]) -> None:
         loop.save_final_weights(ema.compute_weights(loop))
 
 
-# Each run stores a copy of these files, from which `compare` shows what you edited.
-SOURCE = training.read_source(
-    Path(__file__).parent,
-    Path(__file__).name,
-    *(f"dcgan/{name}.py" for name in ["model", "losses", "augmentation", "initialization", "ema"]),
-    "ops.py",
-)
-NETWORK = training.Network(
-    "dcgan",
-    RECIPES,
-    partial(signature.build_signature, bind_models),
-    Generator,
-    SOURCE,
-    GanRunOptions,
-)
+NETWORK = describe_network(__file__, bind_models)
 
 
 def train(**options: object) -> Generator:
     """Trains or resumes a run. The options are flags, as in `train(steps=500, data="mine/")`."""
-    with training.open_run(NETWORK, options) as run:
-        if run.stored.state < training.State.TRAINED:
-            run_training_loop(run)
-        trained = Generator(run.stored)
-        if not run.stored.finished:
-            reporting.write_report(trained, run.dataset)
-    return trained
+    return training.complete_run(NETWORK, run_training_loop, options)
 
 
-@cli.wrap_entry_point
-def main(argv: cli.Arguments) -> None:
-    options = training.parse_flags(argv, __doc__, NETWORK)
-    if options.pop("summary", False):
-        return training.print_summary(NETWORK, options)
-    fast_ops.configure_allocator()
-    with train(**options) as trained:
-        reporting.print_results(trained.run)
-
+main = training.create_main(NETWORK, train, __doc__)
 
 if __name__ == "__main__":
     main()

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Callable, Generic, Mapping, Type
+from typing import Any, Callable, Dict, Generic, Mapping, Type
+
+import numpy as np
 
 from harness.data.dataset import Dataset
 from harness.preprocessing.config import ImageShape
@@ -24,8 +26,10 @@ class Network(Generic[RecipeT]):
     recipes: Mapping[str, RecipeT]
     # Builds the inference graph for a recipe, a class count and an image shape.
     build_signature: Callable[[RecipeT, int, ImageShape], Signature]
-    trained_class: Type[TrainedNetwork]
     source: Source  # read at import, so that a later edit is not stored as the code that ran
+    trained_class: Type[TrainedNetwork]
+    write_report: Callable[[Any, Dataset], None]  # for an instance of that; it finishes the run
+    print_results: Callable[[Run], None]
     options_class: Type[RunOptions] = RunOptions
 
     def serialize_graph(self, recipe: RecipeT, config: Config) -> SerializedGraph:
@@ -36,14 +40,14 @@ class Network(Generic[RecipeT]):
 
 @dataclass(frozen=True)
 class TrainingRun(Generic[RecipeT]):
-    """A run with everything that training it needs. `open_run` creates it."""
+    """A run with everything that training it needs."""
 
     stored: Run
     recipe: RecipeT
     dataset: Dataset
     graph: SerializedGraph  # for inference
     pretrained_weights: Weights = field(default_factory=dict)
-    retained_examples: Weights = field(default_factory=dict)  # of a run that is not stored yet
+    retained_examples: Dict[str, np.ndarray] = field(default_factory=dict)  # to be stored
 
     @property
     def seed(self) -> int:

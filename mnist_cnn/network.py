@@ -1,5 +1,7 @@
-"""The inference graph that a classifier run stores: from images to probabilities."""
+"""The harness's description of the classifier, with the inference graph that a run stores."""
 
+from functools import partial
+from pathlib import Path
 from typing import Callable
 
 import numpy as np
@@ -7,11 +9,29 @@ import numpy as np
 from harness.imaging.pixels import get_array_shape
 from harness.preprocessing.config import ImageShape
 from harness.runs.serialized_graph import Signature
+from harness.runs.source import read_source
 from harness.tensorflow import tf
+from harness.training import Network
+from mnist_cnn import reporting
 from mnist_cnn.calibration import TEMPERATURE, scale_logits
-from mnist_cnn.recipes import Recipe
+from mnist_cnn.inference import Classifier
+from mnist_cnn.recipes import RECIPES, Recipe
 
 Model = Callable[..., "tf.Tensor"]  # from `x`, `train` and a `dropout_seed` to logits
+# Each run stores a copy of these and of its script, from which `compare` shows what was edited.
+SOURCE_FILES = ["mnist_cnn/model.py", "mnist_cnn/augmentation/*.py", "ops.py"]
+
+
+def describe_network(script: str, bind_model: Callable[..., Model]) -> Network[Recipe]:
+    return Network(
+        name="cnn",
+        recipes=RECIPES,
+        build_signature=partial(build_signature, bind_model),
+        source=read_source(Path(script).parent, Path(script).name, *SOURCE_FILES),
+        trained_class=Classifier,
+        write_report=reporting.write_report,
+        print_results=reporting.print_results,
+    )
 
 
 def build_signature(

@@ -1,18 +1,46 @@
-"""The inference graph that a GAN run stores: from `z` and `y` to images, and on to logits."""
+"""The harness's description of the GAN, with the inference graph that a run stores."""
 
 from __future__ import annotations
 
+from functools import partial
+from pathlib import Path
 from typing import Callable, List, Tuple
 
+from dcgan import reporting
+from dcgan.inference import Generator
 from dcgan.model import get_output_range
-from dcgan.recipes import Recipe
+from dcgan.recipes import RECIPES, GanRunOptions, Recipe
 from harness.errors import UserError
 from harness.imaging.pixels import convert_range, get_array_shape
 from harness.preprocessing.config import ImageShape
 from harness.runs.serialized_graph import Signature
+from harness.runs.source import read_source
 from harness.tensorflow import tf
+from harness.training import Network
 
 Models = Tuple[Callable, Callable]  # `generator` and `discriminator`, with their arguments bound
+# Each run stores a copy of these and of its script, from which `compare` shows what was edited.
+SOURCE_FILES = [
+    "dcgan/model.py",
+    "dcgan/losses.py",
+    "dcgan/augmentation.py",
+    "dcgan/initialization.py",
+    "dcgan/ema.py",
+    "ops.py",
+]
+
+
+def describe_network(script: str, bind_models: Callable[..., Models]) -> Network[Recipe]:
+    return Network(
+        name="dcgan",
+        recipes=RECIPES,
+        build_signature=partial(build_signature, bind_models),
+        source=read_source(Path(script).parent, Path(script).name, *SOURCE_FILES),
+        trained_class=Generator,
+        write_report=reporting.write_report,
+        print_results=reporting.print_results,
+        options_class=GanRunOptions,
+    )
 
 
 def build_signature(
