@@ -100,6 +100,7 @@ class Recipe(BaseRecipe):
             raise UserError(
                 "--synthetic-digit-ratio and --outlier-ratio need 28×28 grayscale images"
             )
+        from_mnist = from_mnist and not is_photo
         recipe = super().resolve(dataset, from_mnist)
         return recipe.replace_auto(
             learning_rate=2e-3 if is_photo else 4e-3,

@@ -146,3 +146,8 @@ def test_summary_shows_the_shapes_at_64_pixels(capsys, photos):
         capsys, train_cnn.main, "--summary", "--data", photos, "--image-size", 64
     )
     assert "pool2 16×16×64" in " ".join(printed.split())
+
+
+def test_mnist_trains_at_another_size(tmp_path, tiny_models):
+    options = {"pictures": "plain", "image_size": 8, "steps": 1}
+    assert train_cnn.train(out=tmp_path, **options).image_shape == (8, 8, 1)
