@@ -182,7 +182,7 @@ def iterate_scores(run: Run) -> Iterator[Score]:
     config = run.config
     shape = "x".join(map(str, config.preprocessing.image_shape))
     setup = (
-        f"against real images #{config.data.fingerprint[:6]}, {config.preprocessing.kind} {shape}"
+        f"against real images #{run.compute_data_checksum()}, {config.preprocessing.kind} {shape}"
     )
     for name, pair in run.read_results().get("quality", {}).items():
         yield Score(name, setup, pair["generated"])

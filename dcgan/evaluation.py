@@ -6,12 +6,12 @@ import numpy as np
 
 from dcgan import metrics
 from dcgan.inference import Generator
-from harness.data.dataset import create_dataset, load_labeled_splits
+from harness.data.dataset import load_labeled_splits
 from harness.data.examples import Examples
 from harness.errors import UserError, format_training_command
 from harness.filesystem import PathLike
 from harness.logs import logger
-from harness.runs.datasets import compute_split_fingerprint, load_run_dataset, match_run_dataset
+from harness.runs.datasets import compute_split_fingerprint, load_run_dataset, match_single_split
 from harness.runs.directory import Run, list_finished_runs
 from mnist_cnn.inference import Classifier
 from mnist_cnn.selection import is_near_chance
@@ -108,17 +108,16 @@ def load_real_examples(run: Run, data: Optional[PathLike]) -> RealExamples:
         dataset = load_run_dataset(run)
         return dataset.train, dataset.test
     is_unconditional = run.config.settings["unconditional"]
-    splits, preprocessing = load_labeled_splits(data, run.config.preprocessing, is_unconditional)
+    splits, _ = load_labeled_splits(data, run.config.preprocessing, is_unconditional)
     # The labels of real images are used only for a conditional generator.
     matched = (
         splits if is_unconditional else [s.remap_labels(run.config.class_names) for s in splits]
     )
     if len(splits) == 2:
         return matched[0], matched[1]
-    if splits[0].class_names == run.config.class_names:
-        moved = match_run_dataset(run, create_dataset(splits, preprocessing))
-        if moved:  # the run's own data, at a new path
-            return moved.train, moved.test
+    dataset = match_single_split(run, splits[0])
+    if dataset:  # the run's own data, at a new path
+        return dataset.train, dataset.test
     try:
         return load_run_dataset(run).train, matched[0]
     except UserError as error:
@@ -141,6 +140,8 @@ def _check_classifier(classifier: Classifier, generator: Generator) -> None:
 
 
 def _suggest_classifier(gan: Run) -> str:
+    if len(gan.config.class_names) == 1 and gan.config.settings["unconditional"]:
+        return "give any --classifier with images of its shape"
     if len(gan.config.class_names) == 1:
         return f"give a --classifier that has its only class, {gan.config.class_names[0]!r}"
     path = gan.config.data.path

@@ -129,7 +129,7 @@ def iterate_scores(run: Run) -> Iterator[Score]:
     if "val_accuracy" in results:
         setup = f"on the validation images #{results['val_fingerprint']}"
         yield Score("val_accuracy", setup, results["val_accuracy"])
-    setup = f"on the test images #{run.config.data.test_fingerprint[:8]}"
+    setup = f"on the test images #{run.compute_data_checksum(run.config.data.test_fingerprint)}"
     yield Score("test_accuracy", setup, results["test_accuracy"])
     for setup, scores in read_evaluations(run).items():
         yield Score("accuracy", setup, scores["accuracy"], is_evaluation=True)

@@ -17,7 +17,7 @@ from harness.logs import logger
 from harness.ocr import pipeline
 from harness.ocr.confidence import OcrResult
 from harness.preprocessing.normalization import preprocess_file, preprocess_image
-from harness.runs.datasets import load_run_dataset
+from harness.runs.datasets import load_run_dataset, match_single_split
 from harness.runs.directory import resolve_run
 from harness.runs.loading import TrainedNetwork
 from mnist_cnn.gradients import InputGradients
@@ -108,6 +108,9 @@ class Classifier(TrainedNetwork):
         if not is_idx(Path(data)):  # evaluate the named file, and not a test file beside it
             splits = [split for split in splits if split.source == Path(data)] or splits
         if len(splits) == 1:
+            dataset = match_single_split(self.run, splits[0])
+            if dataset:  # the run's own data, perhaps at a new path
+                return dataset.test
             logger.warning(f"Evaluating all of {data}, including any training images")
         return splits[-1].remap_labels(self.class_names)
 

@@ -11,7 +11,7 @@ from harness.logs import logger
 from harness.runs.comparison_figure import save_comparison_figure
 from harness.runs.directory import Run
 from harness.runs.evaluations import Score
-from harness.runs.grouping import Group, Runs, find_runs, format_cells, group_runs
+from harness.runs.grouping import Group, Runs, find_runs, format_cells, group_runs, unify_names
 from harness.runs.source import iterate_diffs, read_stored_source
 
 STATISTIC_SUFFIXES = {"mean": "", "std": " (std)", "count": " (runs)"}  # of the CSV's columns
@@ -67,12 +67,15 @@ def _tabulate_scores(runs: Runs, iterate_scores: Callable[[Run], Iterable[Score]
     """
     scores = {name: list(iterate_scores(run)) for name, run in runs.items() if run.finished}
     training_scores = [score for row in scores.values() for score in row if not score.is_evaluation]
+    all_setups = [score.setup for row in scores.values() for score in row]
+    setup_names = dict(zip(all_setups, unify_names(all_setups)))
     rows = []
     for name, run in runs.items():
         row = {}
         for metric, setup, value, is_evaluation in scores.get(name, []):
             setups = {score.setup for score in training_scores if score.metric == metric}
-            row[f"{metric}, {setup}" if is_evaluation or len(setups) > 1 else metric] = value
+            is_shared = len(setups) == 1 and not is_evaluation
+            row[metric if is_shared else f"{metric}, {setup_names[setup]}"] = value
         row["seconds"] = run.read_results()["train_seconds"] if run.finished else math.nan
         rows.append(row)
     table = pd.DataFrame(rows, list(runs))

@@ -44,6 +44,13 @@ def load_moved_dataset(run: Run, path: PathLike) -> Dataset:
     return matched
 
 
+def match_single_split(run: Run, split: Examples) -> Optional[Dataset]:
+    """The run's data, if `split` is all of it before its test images were held out."""
+    if len(split) <= len(split.class_names):  # too few to hold any out
+        return None
+    return match_run_dataset(run, create_dataset([split], run.config.preprocessing))
+
+
 def compute_split_fingerprint(*splits: Examples) -> str:
     """A short hash of the images that a score depends on, with their class names."""
     digest = hashlib.sha256()

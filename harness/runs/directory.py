@@ -1,5 +1,6 @@
 """Reads run directories, and finds the one that a command uses by default."""
 
+import zlib
 from dataclasses import dataclass
 from enum import IntEnum
 from pathlib import Path
@@ -81,6 +82,12 @@ class Run:
         build = compat.LEGACY_GRAPH_BUILDERS[self.config.network]
         return serialize_graph(lambda: Signature(*build(len(self.config.class_names)), (0, 1)))
 
+    def compute_data_checksum(self, fingerprint: Optional[str] = None) -> str:
+        """A short `fingerprint`, by default the data's, combined with any retained examples."""
+        retained = self.path / run_files.RETAINED
+        checksum = int((fingerprint or self.config.data.fingerprint)[:8], 16)
+        return f"{zlib.crc32(retained.read_bytes() if retained.exists() else b'', checksum):08x}"
+
     def has_same_data(self, other: "Run") -> bool:
         """Compares the fingerprints or, if they are not comparable, the paths and class names."""
         first, second = self.config, other.config
@@ -109,7 +116,9 @@ def read_run(path: Path) -> Run:
         with prefix_errors(path):
             return Run(path, Config.from_json(compat.upgrade_config(fields, resume_from)))
     except (KeyError, TypeError, AttributeError) as error:
-        raise UserError(f"{path}/config.json is not a run's; give another directory") from error
+        raise UserError(
+            f"{path}/config.json is not a run's ({error!r}); give another directory"
+        ) from error
 
 
 def resolve_run(

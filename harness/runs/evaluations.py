@@ -36,7 +36,7 @@ def read_evaluations(run: Run) -> Dict[str, Dict[str, Any]]:
     evaluations = {}
     for setup, evaluation in (read_json(path) if path.exists() else {}).items():
         if "checkpoint" not in evaluation:  # a legacy setup does not identify the real images
-            setup += f", with the data #{run.config.data.fingerprint[:8]}"
+            setup += f", with the data #{run.compute_data_checksum()}"
         checkpoints = Checkpoints(run.path, evaluation.get("checkpoint", run_files.CHECKPOINTS))
         if evaluation["step"] == checkpoints.find_latest_step():
             evaluations[setup] = evaluation["scores"]

@@ -1,10 +1,11 @@
 """Finds runs, and groups those that differ only by seed."""
 
 import os
+import re
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Dict, Iterator, List, Sequence, Tuple
+from typing import Dict, Iterable, Iterator, List, Sequence, Tuple
 
 import pandas as pd
 
@@ -53,6 +54,8 @@ def find_runs(network: str, paths: Sequence[Path]) -> Tuple[Runs, List[str]]:
 def group_runs(runs: Runs) -> Tuple[List[Group], Cells]:
     """The groups, and the baseline: the most common value of each cell that varies."""
     table = pd.DataFrame(map(_format_settings, runs.values()), list(runs)).fillna("-")
+    for column in table.columns.intersection(["data", "init_from"]):
+        table[column] = unify_names(table[column])
     table["code"] = _name_code_variants(runs, table)
     # A seed that occurs again, as in a copy of a run, is no new sample. Finished runs count first.
     counts: Counter = Counter()
@@ -72,6 +75,15 @@ def group_runs(runs: Runs) -> Tuple[List[Group], Cells]:
         label = format_cells(differences) or "(baseline)"
         groups.setdefault(label, Group({}, cells, label)).runs[name] = run
     return list(groups.values()), baseline
+
+
+def unify_names(texts: Iterable[str]) -> List[str]:
+    """Gives each `NAME#CHECKSUM` the first name with that checksum, since files may be renamed."""
+    names: Dict[str, str] = {}
+    return [
+        re.sub(r"\S+#([0-9a-f]{6,})", lambda match: names.setdefault(match[1], match[0]), text)
+        for text in texts
+    ]
 
 
 def format_cells(cells: Cells) -> str:
@@ -96,7 +108,7 @@ def _format_settings(run: Run) -> Cells:
     del cells["seed"]
     if "init_checksum" in cells:
         cells["init_from"] = f"{Path(cells['init_from']).name}#{cells.pop('init_checksum')}"
-    cells["data"] = f"{Path(config.data.path or 'MNIST').name}#{config.data.fingerprint[:6]}"
+    cells["data"] = f"{Path(config.data.path or 'MNIST').name}#{run.compute_data_checksum()}"
     cells["pictures"] = config.preprocessing.kind
     cells["image_shape"] = "x".join(map(str, config.preprocessing.image_shape))
     return cells
@@ -105,18 +117,18 @@ def _format_settings(run: Run) -> Cells:
 def _name_code_variants(runs: Runs, settings: pd.DataFrame) -> List[str]:
     """For each run, the name of the first run that has the same code.
 
-    The stored source tells. A run of a legacy format has none, and a model that was replaced in a
-    notebook is not in it, so runs with equal settings and source must also have equal graphs.
+    It compares the stored source or, for a legacy format without one, the graphs. A model that was
+    replaced in a notebook is not in the source, so equal settings must also give equal graphs.
     """
     first_names: dict = {}
-    graph_variants: dict = {}
+    first_graphs: dict = {}
     names = []
     for name, run in runs.items():
         source_key = get_source_key(read_stored_source(run.path))
+        version, graph_key = read_graph_key(run.path / run_files.GRAPH)
         # The same code gives another graph under another TensorFlow.
-        version = run.config.versions["tensorflow"] if source_key else None
-        graphs = graph_variants.setdefault((source_key, version, *settings.loc[name]), {})
-        graph_key = read_graph_key(run.path / run_files.GRAPH)
-        variant = graphs.setdefault(graph_key, len(graphs))
-        names.append(first_names.setdefault((source_key, variant and graph_key), name))
+        first_graph = first_graphs.setdefault((source_key, version, *settings.loc[name]), graph_key)
+        is_source_enough = source_key and graph_key == first_graph
+        key = source_key, None if is_source_enough else graph_key
+        names.append(first_names.setdefault(key, name))
     return names

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Callable, Dict, List, Sequence
+from typing import Callable, Dict, List, Sequence, Tuple
 
 from google.protobuf.message import DecodeError
 
@@ -111,15 +111,15 @@ def serialize_graph(build: Callable[[], Signature], optimize: bool = True) -> Se
     )
 
 
-def read_graph_key(directory: Path) -> bytes:
-    """Equal for two copies of one graph, whose files may list attributes in another order."""
+def read_graph_key(directory: Path) -> Tuple[int, bytes]:
+    """The version of the graph's TensorFlow, and the graph with its attributes in a fixed order."""
     from tensorboard.compat.proto.graph_pb2 import GraphDef  # it does not import TensorFlow
 
     try:
         graph_def = GraphDef.FromString((directory / UNOPTIMIZED_FILE).read_bytes())
     except (FileNotFoundError, DecodeError):  # it is then equal to no other
-        return bytes(directory)
-    return graph_def.SerializeToString(deterministic=True)
+        return 0, bytes(directory)
+    return graph_def.versions.producer, graph_def.SerializeToString(deterministic=True)
 
 
 def freeze_weights(graph_def: tf.GraphDef, weights: Weights) -> tf.GraphDef:

@@ -143,12 +143,15 @@ def test_compare_groups_legacy_runs_only_if_their_graphs_agree(capsys, tmp_path)
     for seed in range(3):
         run = rebuild_run("5-cnn-trained", tmp_path / "runs" / str(seed), finished=True)
         config = json.loads((run / "config.json").read_text())
-        config["settings"]["seed"] = seed
+        config["settings"].update(seed=seed, learning_rate=max(1, seed))
         (run / "config.json").write_text(json.dumps(config))
     graph = run / "network/plain.pb"
     graph.write_bytes(graph.read_bytes().replace(b"Relu", b"Tanh"))
     printed, rows = compare_runs(capsys)
-    assert [row["seeds"] for row in rows.values()] == ["2", "1"]
+    assert {name: row["seeds"] for name, row in rows.items()} == {
+        "(baseline)": "2",
+        "learning_rate=2 code=2/5-cnn-trained": "1",
+    }
     assert "no stored source" in printed
 
 
@@ -156,3 +159,23 @@ def test_compare_writes_a_pdf_without_importing_tensorflow(tmp_path, generator):
     arguments = ["dcgan", "compare", generator.run.path, "--out", "a.pdf"]
     assert "tensorflow" not in list_imported_modules(arguments, tmp_path)
     assert (tmp_path / "a.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_compare_groups_seeds_whose_data_was_renamed(capsys, small_set, tiny_models):
+    for seed in (0, 1):
+        train_cnn.train(data=shutil.copy(small_set, f"{seed}.npz"), steps=1, seed=seed)
+    assert compare_runs(capsys)[1]["(baseline)"]["seeds"] == "2"
+
+
+def test_compare_separates_gans_with_and_without_retained_classes(capsys, generator):
+    for name in ("a", "b"):
+        shutil.copytree(
+            generator.run.path, f"runs/{name}", ignore=shutil.ignore_patterns("evaluation.json")
+        )
+    save_npz("runs/b/retained.npz", y_train=["7"])
+    assert capture_output(capsys, dcgan.__main__.main, "compare").count("against real images") == 2
+
+
+def test_evaluate_on_the_runs_own_data_scores_no_training_image(tmp_path, small_set, tiny_models):
+    classifier = train_cnn.train(data=small_set, steps=1)
+    assert classifier.evaluate(shutil.copy(small_set, tmp_path)) == classifier.evaluate()
