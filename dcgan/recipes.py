@@ -112,6 +112,10 @@ class Recipe(BaseRecipe):
     )
 
     @property
+    def uses_labels(self) -> bool:
+        return not self.unconditional
+
+    @property
     def batches_per_step(self) -> int:
         return self.discriminator_updates
 

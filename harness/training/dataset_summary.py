@@ -40,12 +40,13 @@ def describe_dataset(data: Dataset) -> Iterator[str]:
     if blank_count:
         yield f"{blank_count:,} of the {sum(map(len, splits)):,} images are blank"
     train_hashes = {hash(image.tobytes()) for image in train.images}
-    repeated_count = sum(hash(image.tobytes()) in train_hashes for image in test.images)
-    if repeated_count > LEAKAGE_WARNING_FRACTION * len(test):
-        logger.warning(
-            f"{repeated_count:,} of the {len(test):,} test images are also training images, "
-            "which inflates the accuracy"
-        )
+    for name, split in zip(["test", "validation"], filter(None, [test, data.val])):
+        repeated_count = sum(hash(image.tobytes()) in train_hashes for image in split.images)
+        if repeated_count > LEAKAGE_WARNING_FRACTION * len(split):
+            logger.warning(
+                f"{repeated_count:,} of the {len(split):,} {name} images are also training images, "
+                "which inflates the accuracy"
+            )
 
 
 def _list_steps(data: Dataset) -> Iterator[str]:

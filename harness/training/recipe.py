@@ -23,8 +23,8 @@ def define_setting(
     Args:
         short_name: another name of the flag.
         initialization: whether the setting affects only the random initial weights.
-        inherited: whether --init-from takes the source run's value, unless a flag is passed for
-            this setting or for one of those in `depends_on`.
+        inherited: whether --init-from takes the source run's value, unless a flag changes this
+            setting or one of those in `depends_on`.
         fixed: whether --init-from rejects another value, which the weights would not fit.
     """
     return field(default=default, metadata={"help": help, "parse": parse, **metadata})
@@ -74,6 +74,10 @@ class BaseRecipe:
     )
 
     @property
+    def uses_labels(self) -> bool:
+        return True
+
+    @property
     def batches_per_step(self) -> int:
         return 1
 
@@ -89,8 +93,8 @@ class BaseRecipe:
 
     def find_unused_settings(self, dataset: Dataset) -> Dict[str, str]:
         """The settings that have no effect in this resolved recipe, each with the reason."""
-        owners = {"adam_beta1": "adam", "adam_beta2": "adam", "momentum": "sgd"}
-        names = [name for name, optimizer in owners.items() if optimizer != self.optimizer]
+        optimizers = {"adam_beta1": "adam", "adam_beta2": "adam", "momentum": "sgd"}
+        names = [name for name, optimizer in optimizers.items() if optimizer != self.optimizer]
         return dict.fromkeys(names, f"with --optimizer {self.optimizer}")
 
     def replace_auto(self: RecipeT, **values: Any) -> RecipeT:

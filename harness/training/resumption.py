@@ -53,8 +53,8 @@ def prepare_existing_run(
 
     weights = {}
     # The report needs only the run's own graph, so no edit can keep a trained run from finishing.
-    is_stored = run.state == State.TRAINED or (run.finished and not config.has_graph)
-    graph = run.read_graph() if is_stored else network.serialize_graph(recipe, config)
+    uses_stored_graph = run.state == State.TRAINED or (run.finished and not config.has_graph)
+    graph = run.read_graph() if uses_stored_graph else network.serialize_graph(recipe, config)
     if run.state == State.NEW:
         check_model(graph)
         if stored.get("init_from"):
@@ -62,7 +62,7 @@ def prepare_existing_run(
             check_same_settings(run, recipe, {"init_from": source.path}, network.recipes, dataset)
             weights = load_pretrained_weights(source, network, recipe, config)
     else:
-        if not is_stored:
+        if not uses_stored_graph:
             check_model_unchanged(run, graph)
         _check_source(run, network)
     if config.replaced_recipe and not run.finished:
@@ -80,6 +80,8 @@ def check_same_settings(
     an edited recipe.
     """
     config = run.config
+    if "keep_classes" in options and not config.settings.get("init_from"):
+        raise UserError("--keep-classes has no effect without --init-from; leave it out")
     actual = {
         "keep_classes": (run.path / run_files.RETAINED).exists() or options.get("keep_classes"),
         **config.settings,

@@ -34,7 +34,10 @@ def get_inherited_settings(source: Run, options: Settings, recipes: Recipes) -> 
         value = source.config.settings.get(field.name, field.default)
         if field.metadata.get("fixed") and options.get(field.name, value) != value:
             raise create_source_mismatch_error(source, field.name, value)
-        is_stale = options.keys() & field.metadata.get("depends_on", [])
+        is_stale = any(
+            name in options and options[name] != source.config.settings.get(name)
+            for name in field.metadata.get("depends_on", [])
+        )
         if field.metadata.get("inherited") and not is_stale:
             inherited[field.name] = value
     return inherited
@@ -82,7 +85,7 @@ def reject_unused_overrides(
     unused = recipe.find_unused_settings(dataset)
     for field in fields(recipe):
         if is_fully_pretrained and field.metadata.get("initialization"):
-            unused[field.name] = "when --init-from gives every weight"
+            unused[field.name] = "when --init-from initializes every weight"
     for name in filter(options.get, unused):
         raise UserError(f"{format_flag(name)} has no effect {unused[name]}; leave it out")
 

@@ -68,7 +68,7 @@ def print_summary(network: Network, options: Settings) -> None:
     """Prints the layers of the existing or new run that `options` describe."""
     existing = output_directory.find_existing_run(options["out"]) if "out" in options else None
     options = validate_options(options, network)
-    if existing and options.keys() == {"out"}:
+    if existing and options.keys() == {"out"} and existing.config.network == network.name:
         print_layers(existing.read_graph())
     elif existing:
         print_layers(prepare_existing_run(existing, network, options).graph)
@@ -78,7 +78,7 @@ def print_summary(network: Network, options: Settings) -> None:
 
 @contextmanager
 def _report_stop(run: Run, network: Network) -> Iterator[None]:
-    """Tells the user how to go on if the run is interrupted or diverges."""
+    """Tells the user what to do if the run is interrupted or diverges."""
     try:
         yield
     except KeyboardInterrupt:

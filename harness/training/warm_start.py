@@ -47,7 +47,8 @@ def load_pretrained_weights(
         if list(value.shape) == shapes[name]:
             weights[name] = value
 
-    new_parts = [f"class {name}" for name in class_names if name not in source_indices]
+    new_classes = [name for name in class_names if name not in source_indices]
+    new_parts = [f"class {name}" for name in new_classes if recipe.uses_labels]
     new_parts += dict.fromkeys(name.partition("/")[0] for name in shapes if name not in weights)
     note = f", with random initial weights for {format_list(new_parts)}" if new_parts else ""
     logger.info(f"Fine-tuning {source}{note}")

@@ -157,3 +157,21 @@ def test_existing_run_rejects_another_source_or_other_classes(
         train_cnn.train(init_from=tmp_path / "1/source", out=out)
     (tmp_path / "0/source").rename(tmp_path / "moved")
     assert train_cnn.train(init_from=tmp_path / "moved", keep_classes=True, out=out).run.finished
+
+
+def test_fine_tuning_warns_if_its_source_had_no_validation_split(
+    capsys, tmp_path, small_set, tiny_models
+):
+    for name, fraction in [("a", 0), ("b", None)]:
+        train_cnn.train(data=small_set, steps=1, validation_fraction=fraction, out=tmp_path / name)
+        train_cnn.train(
+            init_from=tmp_path / name, recipe="tuned", steps=1, out=tmp_path / f"{name}2"
+        )
+        assert ("run's validation images" in capsys.readouterr().err) == (fraction == 0)
+
+
+def test_unconditional_fine_tuning_retains_no_classes(tmp_path, mnist, small_set, tiny_models):
+    train_dcgan.train(data=small_set, steps=1, unconditional=True, out=tmp_path / "a")
+    data = save_npz(tmp_path / "a.npz", images=mnist.train.images[:20], labels=[1, 7] * 10)
+    train_dcgan.train(init_from=tmp_path / "a", data=data, steps=1, out=tmp_path / "b")
+    assert not (tmp_path / "b/retained.npz").exists()
