@@ -1,4 +1,4 @@
-"""Benchmarks this project, its graphs with plain ops, and PyTorch, interleaved within one run.
+"""Benchmarks this project, its unoptimized graphs, and PyTorch, interleaved within one run.
 
 Prints a Markdown table. A ratio is the time in the column before it over the project's time.
 """
@@ -82,11 +82,13 @@ def main() -> None:
     worker = ("-m", "benchmarks.worker")
     for python in [sys.executable, *args.also]:
         for backend, variables, torch_variables in iterate_backends(python):
-            rows[backend] = [(*variables, python, *worker, name) for name in ("project", "plain")]
+            rows[backend] = [
+                (*variables, python, *worker, name) for name in ("project", "unoptimized")
+            ]
             if args.torch:
                 rows[backend].append((*torch_variables, args.torch, *worker, "torch"))
 
-    print("| Task | Batch | TensorFlow | Project | Plain ops | Ratio | PyTorch | Ratio |")
+    print("| Task | Batch | TensorFlow | Project | Unoptimized | Ratio | PyTorch | Ratio |")
     print("|---|--:|---|--:|--:|--:|--:|--:|")
     for task in args.tasks:
         with tempfile.TemporaryDirectory() as run:

@@ -19,7 +19,7 @@ def main() -> None:
         from benchmarks import tensorflow_tasks
 
         run_task = tensorflow_tasks.build_task(
-            task, int(batch_size), run, implementation != "plain"
+            task, int(batch_size), run, implementation != "unoptimized"
         )
 
     for _ in sys.stdin:

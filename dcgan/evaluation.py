@@ -115,9 +115,9 @@ def load_real_examples(run: Run, data: Optional[PathLike]) -> RealExamples:
     )
     if len(splits) == 2:
         return matched[0], matched[1]
-    dataset = match_single_split(run, splits[0])
-    if dataset:  # the run's own data, at a new path
-        return dataset.train, dataset.test
+    run_dataset = match_single_split(run, splits[0])
+    if run_dataset:  # at a new path
+        return run_dataset.train, run_dataset.test
     try:
         return load_run_dataset(run).train, matched[0]
     except UserError as error:

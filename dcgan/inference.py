@@ -17,7 +17,7 @@ from harness.logs import logger
 from harness.runs.checkpoints import Checkpoints, Weights
 from harness.runs.directory import Run, resolve_run
 from harness.runs.graph_runner import RECALIBRATION_BATCH_SIZE, GraphRunner
-from harness.runs.loading import TrainedNetwork
+from harness.runs.loading import TrainedNetwork, broadcast_classes
 from harness.runs.serialized_graph import SerializedGraph
 
 REFERENCE_BATCH_SIZE = 200  # samples whose statistics the discriminator's batch norm uses
@@ -164,10 +164,10 @@ class Generator(TrainedNetwork):
 
     def _prepare_inputs(self, images: np.ndarray, labels: Labels) -> Tuple[np.ndarray, np.ndarray]:
         images = self.to_image_batch(images)
-        classes = self.get_class_indices(labels)
-        if len(classes) != 1 and (labels is None or len(classes) != len(images)):
-            raise UserError(f"there are {len(images):,} images; give one label, or one for each")
-        return images, self.encode_labels(np.resize(classes, len(images)))
+        if labels is None and len(self.class_names) < 2:
+            return images, self.encode_labels([0] * len(images))
+        classes = [] if labels is None else self.get_class_indices(labels)
+        return images, self.encode_labels(broadcast_classes(classes, len(images)))
 
     def _run_generator(self, fetches: Dict[str, str], z: np.ndarray, y: Any) -> dict:
         y = np.empty((len(z), 0)) if y is None else y

@@ -9,7 +9,7 @@ import numpy as np
 from dcgan.recipes import Recipe
 from harness.logs import logger
 from harness.preprocessing.config import ImageShape
-from harness.runs.checkpoints import Weights
+from harness.runs.checkpoints import Scales
 from harness.tensorflow import tf
 
 # `init_scale` applies to the weights of every layer but the three below. A normalization follows
@@ -23,7 +23,7 @@ IMAGE_INPUT_LAYER = "d_conv2d1"
 OUTPUT_LAYER = "g_deconv2d4"
 
 
-def get_initial_scales(recipe: Recipe, image_shape: ImageShape) -> Weights:
+def get_initial_scales(recipe: Recipe, image_shape: ImageShape) -> Scales:
     """The factor for each layer's weights in the default graph, by variable name."""
     scales = {}
     for variable in tf.trainable_variables(".*/weights"):

@@ -1,4 +1,4 @@
-"""What both networks need. Each part imports only the parts that are listed above it.
+"""The infrastructure of both networks. Each part imports only the parts that are listed above it.
 
 logs, errors, interrupts, run_files, filesystem, outputs, cli, tensorflow, seeds    the base layer
 imaging/        image decoding, grids and morphology
@@ -10,7 +10,7 @@ compat/         upgrades runs of legacy formats
 runs/           run directories: config, source, graph, checkpoints, metrics, loading and comparing
 web/            the server and the styles of the two pages
 commands        the commands that both packages have
-training/       options, `open_run`, the input pipeline, the optimizer and the training loop
+training/       options, creating and resuming a run, the input pipeline, optimizer and loop
 """
 
 __version__ = "0.2.0"

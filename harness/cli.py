@@ -1,4 +1,4 @@
-"""What every program shares: validated flags, one-line errors and exit statuses."""
+"""The command-line layer of every program: validated flags, one-line errors and exit statuses."""
 
 import argparse
 import atexit

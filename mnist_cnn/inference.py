@@ -19,7 +19,7 @@ from harness.ocr.confidence import OcrResult
 from harness.preprocessing.normalization import preprocess_file, preprocess_image
 from harness.runs.datasets import load_run_dataset, match_single_split
 from harness.runs.directory import resolve_run
-from harness.runs.loading import TrainedNetwork
+from harness.runs.loading import TrainedNetwork, broadcast_classes
 from mnist_cnn.gradients import InputGradients
 from mnist_cnn.selection import select_default_run
 
@@ -67,7 +67,8 @@ class Classifier(TrainedNetwork):
         `images` may also be float. `labels` has one class name, or one for each image.
         """
         images = self.to_image_batch(images, allow_float=True)
-        return self._get_gradients().compute_gradients(images, self.match_labels(labels, images))
+        classes = broadcast_classes(self.find_class_indices(labels), len(images))
+        return self._get_gradients().compute_gradients(images, classes)
 
     def read(self, picture: Union[PathLike, Image.Image, np.ndarray]) -> OcrResult:
         """The characters in an image file, a Pillow image or a uint8 array, in reading order."""

@@ -14,10 +14,10 @@ ROW_PADDING = [[0, 0], [0, 16]]
 MIN_BATCH_SIZE = 64  # below this, the padded copy of the weights costs about as much as it saves
 
 
-def rewrite_matmul(plain: tf.Tensor) -> tf.Tensor:
-    """The equivalent of `plain`, which is `x @ w`, with faster memory access."""
-    x, w = plain.op.inputs
-    batch_size, width = get_shape(plain)
+def rewrite_matmul(unoptimized: tf.Tensor) -> tf.Tensor:
+    """The equivalent of `unoptimized`, which is `x @ w`, with faster memory access."""
+    x, w = unoptimized.op.inputs
+    batch_size, width = get_shape(unoptimized)
     is_large_batch = batch_size and batch_size >= MIN_BATCH_SIZE
     should_pad = is_large_batch and width and width % CRITICAL_STRIDE == 0
 

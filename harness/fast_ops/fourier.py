@@ -25,7 +25,7 @@ PRODUCTS_TO_COMPLEX = np.array([[1, 0, -1], [1, 1, 0]])
 
 
 def is_applicable(x: tf.Tensor, w: tf.Tensor, strides: Sequence[int]) -> bool:
-    """Whether `conv2d` is valid, and faster than the plain op, for the image `x` and filter `w`."""
+    """Whether `conv2d` is valid, and faster than TensorFlow's, for the image `x` and filter `w`."""
     _, height, width, channels = get_shape(x)
     is_small = max(height, width) <= MAX_IMAGE_SIZE and np.prod(get_shape(w)) <= MAX_FILTER_ELEMENTS
     return strides == [1, 1, 1, 1] and is_small and channels >= MIN_CHANNELS

@@ -1,4 +1,4 @@
-"""Selects a faster form of a plain op, with the same outputs and gradients up to rounding."""
+"""Selects a faster form of an op, with the same outputs and gradients up to rounding."""
 
 from __future__ import annotations
 
@@ -10,27 +10,29 @@ from harness.fast_ops.tensors import MIN_CHANNELS, get_shape, has_supported_attr
 from harness.tensorflow import tf
 
 
-def faster(plain: tf.Tensor) -> tf.Tensor:
-    """Returns a faster equivalent of `plain`, the output of a matmul, convolution or max pool.
+def faster(unoptimized: tf.Tensor) -> tf.Tensor:
+    """A faster equivalent of `unoptimized`, the output of a matmul, convolution or max pool.
 
     The equivalent is built from the op's own inputs and attributes, so it follows any edit to a
-    layer. Outside `enabled()`, or if no rewrite applies, the result is `plain` itself.
+    layer. Outside `enabled()`, or if no rewrite applies, the result is `unoptimized` itself.
     """
-    if not is_enabled() or plain.dtype != tf.float32:
-        return plain
-    op = plain.op
+    if not is_enabled() or unoptimized.dtype != tf.float32:
+        return unoptimized
+    op = unoptimized.op
     with tf.name_scope("fast"):
         if op.type == "MatMul" and not (op.get_attr("transpose_a") or op.get_attr("transpose_b")):
-            return dense.rewrite_matmul(plain)
+            return dense.rewrite_matmul(unoptimized)
         if op.type == "Conv2D" and has_supported_attributes(op):
             x, w = op.inputs
             return _rewrite_conv2d(x, w, op.get_attr("strides"))
         if op.type == "Conv2DBackpropInput" and has_supported_attributes(op):
             _, w, x = op.inputs
-            return _rewrite_conv2d_transpose(x, w, get_shape(plain)[1:3], op.get_attr("strides"))
+            return _rewrite_conv2d_transpose(
+                x, w, get_shape(unoptimized)[1:3], op.get_attr("strides")
+            )
         if op.type == "MaxPool" and has_supported_attributes(op) and pooling.is_applicable(op):
             return pooling.max_pool_2x2(op.inputs[0])
-    return plain
+    return unoptimized
 
 
 def _rewrite_conv2d(x: tf.Tensor, w: tf.Tensor, strides: Sequence[int]) -> tf.Tensor:
@@ -56,9 +58,9 @@ def _rewrite_conv2d_transpose(
         w, w_labels = tf.split(w, [get_shape(x)[3], get_shape(y)[1]], axis=3)
         ones = labels.build_ones_image(x)
         filters = labels.build_one_hot_filters(w)[..., None]
-        tap_mask = strided.conv2d_transpose_plain(ones, filters, output_size, strides)
+        tap_mask = strided.conv2d_transpose_unoptimized(ones, filters, output_size, strides)
         label_term = labels.convolve_labels(y, tf.linalg.matrix_transpose(w_labels), tap_mask)
         return _rewrite_conv2d_transpose(x, w, output_size, strides) + label_term
     if get_shape(w)[2] >= MIN_CHANNELS and strided.is_applicable(w, strides, output_size):
         return strided.conv2d_transpose(x, w, strides)
-    return strided.conv2d_transpose_plain(x, w, output_size, strides)
+    return strided.conv2d_transpose_unoptimized(x, w, output_size, strides)

@@ -30,7 +30,7 @@ def conv2d_transpose(x: tf.Tensor, w: tf.Tensor, strides: Sequence[int]) -> tf.T
     )
 
 
-def conv2d_transpose_plain(
+def conv2d_transpose_unoptimized(
     x: tf.Tensor, w: tf.Tensor, output_size: Sequence[int], strides: Sequence[int]
 ) -> tf.Tensor:
     """TensorFlow's transposed convolution to `output_size`, (height, width), for any batch size."""

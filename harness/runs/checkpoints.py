@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import zlib
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Collection, Dict, Iterator, List, Optional, Tuple
 
@@ -26,6 +26,7 @@ from harness.filesystem import (
 from harness.tensorflow import tf
 
 Weights = Dict[str, np.ndarray]  # by variable name
+Scales = Dict[str, np.ndarray]  # factors for initial values, by variable name
 Shapes = Dict[str, List[int]]  # by variable name
 
 
@@ -35,18 +36,11 @@ class DivergenceError(UserError):
 
 @dataclass(frozen=True)
 class TrainingState:
-    """What a run needs, besides its variables, to resume."""
+    """The state that a run needs to resume, besides its variables."""
 
     step: int = 0
     train_seconds: float = 0.0
     metrics: List[Dict[str, float]] = field(default_factory=list)
-
-    def to_json(self) -> Dict[str, Any]:
-        return {"step": self.step, "train_seconds": self.train_seconds, "metrics": self.metrics}
-
-    @classmethod
-    def from_json(cls, fields: Dict[str, Any]) -> TrainingState:
-        return cls(fields["step"], fields["train_seconds"], fields["metrics"])
 
 
 class Checkpoints:
@@ -77,7 +71,7 @@ class Checkpoints:
             raise DivergenceError(f"the weights are not finite after step {state.step:,}")
         name = f"step-{state.step}"
         try:
-            write_json(self.directory / f"{name}.json", state.to_json())
+            write_json(self.directory / f"{name}.json", asdict(state))
             _write_tensors(self.directory.absolute() / name, weights)
             for file in self.directory.glob(f"{name}.*"):
                 flush_to_disk(file)
@@ -121,7 +115,8 @@ class Checkpoints:
     def read_state(self) -> TrainingState:
         path = self.directory / f"step-{self.find_latest_step()}.json"
         try:
-            return TrainingState.from_json(read_json(path))
+            state = read_json(path)
+            return TrainingState(state["step"], state["train_seconds"], state["metrics"])
         except (FileNotFoundError, KeyError, TypeError) as error:
             raise self._create_corruption_error() from error
 

@@ -1,4 +1,4 @@
-"""A run's config.json. Its keys are written out here, because they are the run format."""
+"""A run's config.json. Each field is a key, so renaming one needs an upgrade in harness/compat/."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Dict, List, Optional
@@ -35,40 +35,14 @@ class Config:
     has_graph: bool = True  # whether the run has a network/ directory
 
     def to_json(self) -> Dict[str, Any]:
-        return {
-            "format": FORMAT,
-            "network": self.network,
-            "settings": self.settings,
-            "overrides": self.overrides,
-            "runtime": self.runtime,
-            "class_names": self.class_names,
-            "data": {
-                "path": self.data.path,
-                "fingerprint": self.data.fingerprint,
-                "test_fingerprint": self.data.test_fingerprint,
-                "from_mnist": self.data.from_mnist,
-            },
-            "preprocessing": asdict(self.preprocessing),
-            "versions": self.versions,
-            "replaced_recipe": self.replaced_recipe,
-            "optional_variables": self.optional_variables,
-            "seed_offsets": self.seed_offsets,
-        }
+        fields = asdict(self)
+        del fields["has_graph"], fields["data"]["is_reproducible"]  # both hold once it is written
+        return {"format": FORMAT, **fields}
 
     @classmethod
     def from_json(cls, fields: Dict[str, Any]) -> "Config":
-        """Raises KeyError if `fields`, in the current format, lacks a key."""
-        return cls(
-            network=fields["network"],
-            settings=fields["settings"],
-            overrides=fields["overrides"],
-            runtime=fields["runtime"],
-            class_names=fields["class_names"],
-            data=DataSource(**fields["data"]),
-            preprocessing=PreprocessingConfig(**fields["preprocessing"]),
-            versions=fields["versions"],
-            replaced_recipe=fields["replaced_recipe"],
-            optional_variables=fields["optional_variables"],
-            seed_offsets=fields["seed_offsets"],
-            has_graph=fields.get("has_graph", True),
-        )
+        """Raises KeyError or TypeError if `fields`, in the current format, lacks a key."""
+        values = {name: fields[name] for name in cls.__annotations__ if name in fields}
+        values["data"] = DataSource(**fields["data"])
+        values["preprocessing"] = PreprocessingConfig(**fields["preprocessing"])
+        return cls(**values)

@@ -145,13 +145,6 @@ class TrainedNetwork:
                 f"{self.run.path} has no class {error}; choose from {choices}"
             ) from None
 
-    def match_labels(self, labels: Any, images: np.ndarray) -> np.ndarray:
-        """The class index of each of `images`, from one label or from one for each."""
-        classes = self.find_class_indices(labels)
-        if len(classes) not in (1, len(images)):
-            raise UserError(f"there are {len(images):,} images; give one label, or one for each")
-        return np.resize(np.array(classes, int), len(images))
-
     def to_image_batch(self, images: np.ndarray, allow_float: bool = False) -> np.ndarray:
         """Validates `images`. One image becomes a batch of one."""
         images = np.asarray(images)
@@ -165,6 +158,12 @@ class TrainedNetwork:
                 f"[N, {format_list(shape)}], 0 to 255" + ", or float, 0 to 1" * allow_float
             )
         return images
+
+
+def broadcast_classes(classes: List[int], image_count: int) -> np.ndarray:
+    if len(classes) not in (1, image_count):
+        raise UserError(f"there are {image_count:,} images; give one label, or one for each")
+    return np.resize(np.array(classes, int), image_count)
 
 
 def extract_subgraph(graph_def: tf.GraphDef, tensors: Iterable[str]) -> tf.GraphDef:

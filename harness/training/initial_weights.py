@@ -10,7 +10,7 @@ from typing import Dict, Iterator
 
 import numpy as np
 
-from harness.runs.checkpoints import Weights
+from harness.runs.checkpoints import Scales, Weights
 from harness.seeds import hash_name
 from harness.tensorflow import tf
 
@@ -22,7 +22,7 @@ STATELESS_OPS = {
 
 
 def initialize_variables(
-    session: tf.Session, seed: int, scales: Weights, pretrained: Weights
+    session: tf.Session, seed: int, scales: Scales, pretrained: Weights
 ) -> None:
     """Runs the initializers, and then applies `pretrained` or else `scales`, by variable name.
 

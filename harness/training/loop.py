@@ -1,4 +1,4 @@
-"""The surroundings of a training step: the progress bar, metrics, checkpoints and Ctrl-C."""
+"""The training loop: its steps, progress bar, metrics, checkpoints and stop signals."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from tqdm import tqdm
 from harness.errors import UserError
 from harness.interrupts import SignalInterrupt, defer_signals
 from harness.logs import is_quiet, logger
-from harness.runs.checkpoints import DivergenceError, TrainingState, Weights
+from harness.runs.checkpoints import DivergenceError, Scales, TrainingState, Weights
 from harness.runs.directory import State
 from harness.runs.metrics import REAL_METRICS, MetricsLog, Row, compute_recent_means
 from harness.tensorflow import tf
@@ -32,7 +32,7 @@ LOG_INTERVAL_STEPS = 10
 
 @contextmanager
 def open_loop(
-    run: TrainingRun, session: tf.Session, initial_scales: Optional[Weights] = None
+    run: TrainingRun, session: tf.Session, initial_scales: Optional[Scales] = None
 ) -> Iterator[TrainingLoop]:
     """Initializes the variables of `session`, or restores them from the run's checkpoint.
 
@@ -122,7 +122,7 @@ class TrainingLoop:
         return self.session.run(variables)
 
     def save_final_weights(self, weights: Weights) -> None:
-        """Marks the run as trained. `weights` take the place of the variables that they name."""
+        """Marks the run as trained. `weights` replace the variables that they name."""
         self._save_with_retry({**self.read_weights(), **weights})
 
     def close(self) -> None:

@@ -6,13 +6,12 @@ import re
 import traceback
 import zlib
 from contextlib import contextmanager
-from typing import Callable, Iterator, List, Optional, Sequence
+from typing import Callable, Dict, Iterator, List, Optional, Sequence
 
 import numpy as np
 
 from harness.errors import UserError
 from harness.logs import logger
-from harness.runs.checkpoints import Weights
 from harness.runs.directory import Run
 from harness.runs.graph_runner import GraphRunner
 from harness.runs.serialized_graph import SerializedGraph
@@ -109,7 +108,7 @@ def _are_close(expected: np.ndarray, actual: np.ndarray) -> bool:
     return bool(np.abs(expected - actual).max() <= RELATIVE_TOLERANCE * np.abs(expected).max())
 
 
-def _run_probe(graph: SerializedGraph, batch_sizes: List[int]) -> List[Weights]:
+def _run_probe(graph: SerializedGraph, batch_sizes: List[int]) -> List[Dict[str, np.ndarray]]:
     """The model's outputs for each of `batch_sizes`, which take prefixes of one random batch."""
     weights = {}
     for name, shape in graph.weight_shapes.items():

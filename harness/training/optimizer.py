@@ -46,7 +46,7 @@ class Optimizer:
             with tf.control_dependencies(decays):
                 return self._optimizer.apply_gradients(gradients)
 
-    def _decay_weights(self, kernel: tf.Variable, after: tf.Tensor) -> tf.Operation:
+    def _decay_weights(self, kernel: tf.Variable, gradient: tf.Tensor) -> tf.Operation:
         """Decoupled weight decay, as in AdamW (Loshchilov and Hutter, 2019)."""
-        with tf.control_dependencies([after]):
+        with tf.control_dependencies([gradient]):
             return kernel.assign_sub(self._learning_rate * self._recipe.weight_decay * kernel).op

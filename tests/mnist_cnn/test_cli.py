@@ -72,9 +72,9 @@ def test_predict_writes_csv_and_network_inputs(capsys, tmp_path, workspace, mnis
 
 def test_outputs_never_replace_user_or_run_files(capsys, tmp_path, small_set, mnist):
     first, second = (save_image(tmp_path / f"{n}.png", mnist.test.images[n]) for n in (0, 1))
-    kept = "not an earlier output"
-    assert kept in capture_error(capsys, main, "predict", "--show", first, second)
-    assert kept in capture_error(capsys, main, "predict", "--csv", small_set, second)
+    expected = "not an earlier output"
+    assert expected in capture_error(capsys, main, "predict", "--show", first, second)
+    assert expected in capture_error(capsys, main, "predict", "--csv", small_set, second)
     assert "belongs to the run" in capture_error(
         capsys, main, "predict", second, "--csv", "runs/cnn-1/metrics.csv"
     )

@@ -1,4 +1,4 @@
-"""Each rewrite against TensorFlow's plain op, for outputs and gradients, on arbitrary shapes."""
+"""Each rewrite against TensorFlow's own op, for outputs and gradients, on arbitrary shapes."""
 
 from collections import Counter
 
@@ -21,12 +21,14 @@ kernel_sizes = st.integers(1, 6)
 counts = st.integers(1, 4)
 
 
-def compute_max_error(fast, plain):
-    assert [a.shape for a in fast] == [b.shape for b in plain]
-    return np.max([np.abs(a - b).max() / max(1, np.abs(b).max()) for a, b in zip(fast, plain)])
+def compute_max_error(fast, unoptimized):
+    assert [a.shape for a in fast] == [b.shape for b in unoptimized]
+    return np.max(
+        [np.abs(a - b).max() / max(1, np.abs(b).max()) for a, b in zip(fast, unoptimized)]
+    )
 
 
-def assert_matches_plain(layer, *arrays):
+def assert_matches_unoptimized(layer, *arrays):
     """`layer(*tensors)` is the same with and without rewrites, at an unknown batch size."""
     with fast_ops.enabled(), tf.Graph().as_default(), tf.Session(
         config=session_config()
@@ -59,8 +61,8 @@ def concat_labels(x, y):
 
 @few_examples
 @given(counts, sizes, sizes)
-def test_matmul_matches_plain(n, inner, outer):
-    assert_matches_plain(
+def test_matmul_matches_unoptimized(n, inner, outer):
+    assert_matches_unoptimized(
         lambda x, w: faster(tf.matmul(x, w)), sample_normal(n, inner), sample_normal(inner, outer)
     )
 
@@ -84,10 +86,10 @@ def test_matmul_pads_weights_with_critical_stride(session, batch_size, width, pa
 @few_examples
 @given(counts, sizes, sizes, kernel_sizes, kernel_sizes)
 @example(2, 14, 14, 5, 5)
-def test_conv2d_matches_plain(n, height, width, k_h, k_w):
+def test_conv2d_matches_unoptimized(n, height, width, k_h, k_w):
     x = sample_normal(n, height, width, 33)
     w = sample_normal(k_h, k_w, 33, 3)
-    assert_matches_plain(lambda x, w: conv2d(x, w, [1, 1, 1, 1]), x, w)
+    assert_matches_unoptimized(lambda x, w: conv2d(x, w, [1, 1, 1, 1]), x, w)
 
 
 @few_examples
@@ -95,11 +97,13 @@ def test_conv2d_matches_plain(n, height, width, k_h, k_w):
 @example(2, 7, 7, 5, 2, False)
 @example(1, 3, 4, 4, 3, False)
 @example(1, 3, 2, 2, 2, False)
-def test_conv2d_transpose_matches_plain(n, height, width, kernel_size, stride, odd):
+def test_conv2d_transpose_matches_unoptimized(n, height, width, kernel_size, stride, odd):
     size = (height * stride - (odd and stride > 1), width * stride)
     x = sample_normal(n, height, width, 3)
     w = sample_normal(kernel_size, kernel_size, 33, 3)
-    assert_matches_plain(lambda x, w: conv2d_transpose(x, w, size, [1, stride, stride, 1]), x, w)
+    assert_matches_unoptimized(
+        lambda x, w: conv2d_transpose(x, w, size, [1, stride, stride, 1]), x, w
+    )
 
 
 def test_filter_gradients_have_no_dilated_convolution_of_one_image(session):
@@ -113,14 +117,14 @@ def test_filter_gradients_have_no_dilated_convolution_of_one_image(session):
 
 @few_examples
 @given(counts, sizes, sizes, kernel_sizes, kernel_sizes, st.integers(1, 2), counts)
-def test_label_channels_match_plain(n, height, width, k_h, k_w, stride, classes):
+def test_label_channels_match_unoptimized(n, height, width, k_h, k_w, stride, classes):
     strides = [1, stride, stride, 1]
     size = (height * stride, width * stride)
     x = sample_normal(n, height, width, 2)
     y = sample_normal(n, classes, seed=1)
     w = sample_normal(k_h, k_w, 2 + classes, 3)
-    assert_matches_plain(lambda x, y, w: conv2d(concat_labels(x, y), w, strides), x, y, w)
-    assert_matches_plain(
+    assert_matches_unoptimized(lambda x, y, w: conv2d(concat_labels(x, y), w, strides), x, y, w)
+    assert_matches_unoptimized(
         lambda x, y, w: conv2d_transpose(concat_labels(x, y), w, size, strides),
         *(x, y, w.swapaxes(2, 3)),
     )
@@ -139,16 +143,16 @@ EDITED_LAYERS = {
 
 @pytest.mark.parametrize("edit", EDITED_LAYERS)
 def test_faster_keeps_unsupported_op(session, edit):
-    plain = EDITED_LAYERS[edit](tf.placeholder(tf.float32, [1, 8, 8, 32]))
+    unoptimized = EDITED_LAYERS[edit](tf.placeholder(tf.float32, [1, 8, 8, 32]))
     with fast_ops.enabled():
-        assert faster(plain).op.node_def.attr == plain.op.node_def.attr
+        assert faster(unoptimized).op.node_def.attr == unoptimized.op.node_def.attr
 
 
 def test_split_labels_ignores_non_constant_tiled_channels():
     def layer(x, stripe, w):
         return conv2d(tf.concat([x, tf.tile(stripe, [1, 4, 1, 1])], 3), w, [1, 1, 1, 1])
 
-    assert_matches_plain(
+    assert_matches_unoptimized(
         layer, sample_normal(2, 4, 4, 1), sample_normal(2, 1, 4, 2), sample_normal(3, 3, 3, 2)
     )
 
@@ -158,22 +162,22 @@ def test_split_labels_ignores_non_constant_tiled_channels():
 @example(2, 8, 6, 5, 5, 3)
 @example(2, 8, 6, 5, 5, 1)
 @example(2, 4, 6, 2, 3, 1)
-def test_pooling_matches_plain_with_ties(n, height, width, k_h, k_w, channels):
+def test_pooling_matches_unoptimized_with_ties(n, height, width, k_h, k_w, channels):
     def layer(x, w, b):
         return max_pool_2x2(tf.nn.relu(conv2d(x, w, [1, 1, 1, 1]) + b))
 
     x = sample_normal(n, height, width, channels).round()
     w = sample_normal(k_h, k_w, channels, 3).round()
-    assert_matches_plain(layer, x, w, np.float32([0.5, -0.5, 1.5]))
+    assert_matches_unoptimized(layer, x, w, np.float32([0.5, -0.5, 1.5]))
 
 
 @few_examples
 @given(counts, sizes, sizes, kernel_sizes)
 @example(2, 6, 4, 3)
-def test_pooling_after_fourier_convolution_matches_plain(n, height, width, kernel_size):
+def test_pooling_after_fourier_convolution_matches_unoptimized(n, height, width, kernel_size):
     x = sample_normal(n, height, width, 33)
     w = sample_normal(kernel_size, kernel_size, 33, 3)
-    assert_matches_plain(lambda x, w: max_pool_2x2(conv2d(x, w, [1, 1, 1, 1])), x, w)
+    assert_matches_unoptimized(lambda x, w: max_pool_2x2(conv2d(x, w, [1, 1, 1, 1])), x, w)
 
 
 @pytest.mark.parametrize(
@@ -184,7 +188,7 @@ def test_pooling_after_fourier_convolution_matches_plain(n, height, width, kerne
     ],
     ids=["classifier", "GAN"],
 )
-def test_whole_networks_match_plain(network):
+def test_whole_networks_match_unoptimized(network):
     def compute_outputs_and_gradients(values):
         with tf.Graph().as_default(), tf.Session(config=session_config()) as session:
             tf.set_random_seed(0)
@@ -201,9 +205,9 @@ def test_whole_networks_match_plain(network):
 
     with fast_ops.enabled():
         values, fast = compute_outputs_and_gradients([])
-    _, plain = compute_outputs_and_gradients(values)
+    _, unoptimized = compute_outputs_and_gradients(values)
     # On some inputs, rounding flips a ReLU or a pool's argmax. A bug would affect every input.
-    assert min(map(compute_max_error, fast, plain)) < 2e-4
+    assert min(map(compute_max_error, fast, unoptimized)) < 2e-4
 
 
 def count_required_ops(*outputs):
@@ -218,7 +222,7 @@ def build_networks():
     return deepnn(tf.zeros([2, 784]))[0], discriminator(generator(tf.zeros([2, 100]), y), y)[1]
 
 
-def test_default_graph_is_plain_and_survives_meta_graph_round_trip(session):
+def test_default_graph_is_unoptimized_and_survives_meta_graph_round_trip(session):
     outputs = build_networks()
     assert not [op.name for op in session.graph.get_operations() if "fast" in op.name]
     assert count_required_ops(*outputs)["conv2", "Conv2D"] == 1
@@ -236,7 +240,7 @@ def test_enabled_removes_each_slow_op_from_the_networks():
             gradients = tf.gradients(outputs, tf.trainable_variables("conv2|g_deconv2d3"))
             return count_required_ops(*outputs), count_required_ops(*gradients)
 
-    plain, plain_backward = count_ops(False)
+    unoptimized, unoptimized_backward = count_ops(False)
     fast, fast_backward = count_ops(True)
     replaced_ops = [
         *((scope, op) for scope in ["conv1", "conv2"] for op in ["Conv2D", "Relu"]),
@@ -245,9 +249,9 @@ def test_enabled_removes_each_slow_op_from_the_networks():
         *((scope, "ConcatV2") for scope in ["image_concat_y", "h1_concat_yb"]),
     ]
     for key in replaced_ops:
-        assert (plain[key], fast[key]) == (1, 0), key
+        assert (unoptimized[key], fast[key]) == (1, 0), key
     assert fast["g_deconv2d3", "DepthToSpace"] == 1
-    assert plain_backward["gradients", "Conv2DBackpropFilter"] == 2
+    assert unoptimized_backward["gradients", "Conv2DBackpropFilter"] == 2
     assert fast_backward["gradients", "Conv2DBackpropFilter"] == 0
 
 

@@ -61,7 +61,7 @@ def test_resumed_run_matches_uninterrupted_run(capsys, tmp_path, small_set, scri
         "--seed",
         "3",
     ]
-    uninterrupted, run, moved = (
+    uninterrupted, run, moved_run = (
         tmp_path / "uninterrupted",
         tmp_path / "my run",
         tmp_path / "moved[1]",
@@ -80,10 +80,10 @@ def test_resumed_run_matches_uninterrupted_run(capsys, tmp_path, small_set, scri
     printed, status = interrupt_command(command, run, read_logged_step(run), signal.SIGKILL)
     assert status == -9 and "Resuming after step" in printed
 
-    run.rename(moved)
-    script.main(["--out", str(moved)])  # the run holds its settings
+    run.rename(moved_run)
+    script.main(["--out", str(moved_run)])  # the run holds its settings
     assert "Resuming after step" in capsys.readouterr().err
-    moved.rename(run)
+    moved_run.rename(run)
     assert (run / "metrics.csv").read_text() == (uninterrupted / "metrics.csv").read_text()
     np.testing.assert_equal(read_weights(run), read_weights(uninterrupted))
 
