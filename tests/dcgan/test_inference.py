@@ -8,8 +8,8 @@ import pytest
 from dcgan import model
 from dcgan.inference import REFERENCE_BATCH_SIZE, sample_latents
 from harness.errors import UserError
-from harness.runs.checkpoints import assign_weights
 from harness.tensorflow import tf
+from harness.training.initial_weights import assign_weights
 from tests.graphs import read_weights
 from tests.support import ROOT
 
