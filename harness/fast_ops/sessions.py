@@ -9,16 +9,21 @@ from typing import Dict, Iterator, List, Union
 import numpy as np
 
 from harness.fast_ops.switch import is_enabled
-from harness.tensorflow import tf
+from harness.tensorflow import import_tensorflow, tf
 
 # Small enough for a batch's activations to stay in the CPU cache.
 INFERENCE_BATCH_SIZE = 100
 
 
 def session_config() -> tf.ConfigProto:
-    """The config for every `tf.Session` of the project. It depends on `is_enabled()`."""
-    config = tf.ConfigProto()
-    config.gpu_options.allow_growth = True
+    """The config for every `tf.Session` of the project. It depends on `is_enabled()`.
+
+    Like a session without a config, it has the devices and thread counts set with `tf.config`.
+    """
+    import_tensorflow()
+    from tensorflow.python.eager import context
+
+    config = context.context().config  # a new copy; there is no public accessor
     if is_enabled():  # this Grappler pass would fold the rewrites' transposes into a slow kernel
         options = config.graph_options.rewrite_options
         options.arithmetic_optimization = options.OFF

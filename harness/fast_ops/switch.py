@@ -13,7 +13,7 @@ _ENABLED = ContextVar("fast_ops", default=False)  # one value per thread
 def enabled(on: bool = True) -> Iterator[None]:
     """Applies the graph rewrites, if `on`, to the layers and sessions created in this block.
 
-    The rewrites are for the CPU, so with a visible GPU the block builds the plain ops.
+    The rewrites are for the CPU, so with a visible GPU the block builds the unoptimized ops.
     """
     token = _ENABLED.set(on and get_device_name() == "CPU")
     try:
@@ -29,7 +29,7 @@ def is_enabled() -> bool:
 
 def get_device_name() -> str:
     """The name of the GPU that sessions use, or "CPU" if none is visible."""
-    gpus = tf.config.experimental.list_physical_devices("GPU")
+    gpus = tf.config.experimental.get_visible_devices("GPU")
     if not gpus:
         return "CPU"
     if not hasattr(tf.config.experimental, "get_device_details"):  # TensorFlow 1.15

@@ -8,7 +8,7 @@ import pytest
 
 from harness.fast_ops.sessions import INFERENCE_BATCH_SIZE, CallableCache, run_in_batches
 from harness.tensorflow import tf
-from tests.support import sample_normal
+from tests.support import ROOT, sample_normal
 
 
 @pytest.mark.parametrize(
@@ -71,3 +71,20 @@ print(len(cache._callables))
 """
     output = subprocess.check_output([sys.executable, "-c", program], cwd=Path(__file__).parents[3])
     assert output.split() == [b"1", b"0"]
+
+
+def test_session_config_has_the_settings_of_tf_config():
+    """In a new process, since TensorFlow rejects these settings once it has started."""
+    code = """
+from harness.fast_ops import enabled, session_config
+from harness.tensorflow import tf
+tf.config.threading.set_intra_op_parallelism_threads(3)
+tf.config.threading.set_inter_op_parallelism_threads(5)
+tf.config.experimental.set_visible_devices([], "GPU")
+with enabled():
+    config = session_config()
+print(config.intra_op_parallelism_threads, config.inter_op_parallelism_threads)
+print(config.device_count.get("GPU"))
+"""
+    output = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT)
+    assert output.split() == [b"3", b"5", b"0"]
