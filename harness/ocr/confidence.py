@@ -5,8 +5,8 @@ from typing import Any, List, Sequence, Tuple
 
 import numpy as np
 
-from harness.ocr.decoder import Path
-from harness.ocr.lattice import HIGH_PROBABILITY, SPECKLE_SIZE_RAMP
+from harness.ocr.decoder import LatticePath, list_hypotheses
+from harness.ocr.lattice import HIGH_PROBABILITY, SPECKLE_SIZE_RAMP, Hypothesis
 from harness.preprocessing.components import Box, Component
 from harness.preprocessing.text_lines import MIN_CHARACTER_PIXELS, find_spaces
 
@@ -15,6 +15,8 @@ LOW_CONFIDENCE = 0.4  # the maximum where the classifier's probability is no evi
 CUT_RUNNER_UP_EXPONENT = 0.7  # applies to the runner-up's score for a cut; otherwise it is 2
 SMALL_TEXT_HEIGHT_RATIO = 0.4  # of the main line's height; such a line must be confident
 MIN_CONFIDENT_FRACTION = 0.7  # of a confident line's characters
+MIN_LEGIBLE_PIXELS = 2 * MIN_CHARACTER_PIXELS  # a smaller component is dropped without a report
+MAX_DOT_ELONGATION = 2.5  # size over stroke width; a disk has 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,10 +33,12 @@ class Character:
 class OcrResult(List[Character]):
     """An image's characters in reading order. `unread` has the boxes of rejected components."""
 
-    def __init__(self, characters: Any = (), unread: Sequence[Box] = (), between: str = "") -> None:
+    def __init__(
+        self, characters: Any = (), unread: Sequence[Box] = (), separator: str = ""
+    ) -> None:
         super().__init__(characters)
         self.unread = list(unread)
-        self.between = between  # the separator of labels that no space separates
+        self.separator = separator  # between labels that no space separates
 
     @property
     def confidence(self) -> float:
@@ -50,45 +54,33 @@ class OcrResult(List[Character]):
     def separators(self) -> List[str]:
         """The separator before each label in `text`."""
         return [""] + [
-            "\n" if c.line > previous.line else " " if c.after_space else self.between
+            "\n" if c.line > previous.line else " " if c.after_space else self.separator
             for previous, c in zip(self, self[1:])
         ]
 
 
 def score_characters(
-    lines: List[List[Path]], unassigned: Sequence[Component], shape: Tuple[int, ...]
+    lines: List[List[LatticePath]], unassigned: Sequence[Component], shape: Tuple[int, ...]
 ) -> Tuple[List[Character], List[Box]]:
     """The characters of the text `lines`, and the boxes of the rejected components."""
     main = max(
         lines,
-        key=lambda line: sum(
-            hypothesis.component.height * hypothesis.weight for hypothesis in _list_labeled(line)
-        ),
+        key=lambda line: sum(h.component.height * h.weight for h in _list_labeled(line)),
         default=[],
     )
     height = _measure_line_height(main)
     characters: List[Character] = []
-    unassigned_components = [component for component in unassigned if not component.is_faint]
-    unread = []
+    dropped = list(unassigned)
+    unread: List[Component] = []
     for line in lines:
         if line is main or _is_text_line(line, height, shape):
             characters += _score_line(line, characters[-1].line + 1 if characters else 0)
-            unread += [
-                hypothesis.component
-                for path in line
-                for hypothesis in path.hypotheses
-                if hypothesis.kind == "rejected"
-            ]
+            unread += [h.component for h in list_hypotheses(line) if h.kind == "rejected"]
+            dropped += [h.component for h in list_hypotheses(line) if h.kind == "speckle"]
         else:
-            unassigned_components += [hypothesis.component for hypothesis in _list_labeled(line)]
-    unread += [
-        component
-        for component in unassigned_components
-        if component.size > max(2 * MIN_CHARACTER_PIXELS, SPECKLE_SIZE_RAMP[0] * height)
-    ]
-    boxes = [
-        component.box for component in unread if not (characters and component.is_at_edge(shape))
-    ]
+            dropped += _list_labeled_components(line)
+    unread += [component for component in dropped if _is_legible(component, height)]
+    boxes = [component.box for component in unread]
 
     for box in boxes if characters else []:
         index = np.abs(np.subtract([c.box for c in characters], box)).sum(axis=1).argmin()
@@ -98,11 +90,23 @@ def score_characters(
     return characters, boxes
 
 
-def _list_labeled(line: List[Path]) -> List[Any]:
-    return [hypothesis for path in line for hypothesis in path.hypotheses if hypothesis.label]
+def _is_legible(component: Component, text_height: float) -> bool:
+    """Whether `component` may be a character: it is not faint, tiny, or a dot beside the text."""
+    max_dot_size = min(
+        MAX_DOT_ELONGATION * component.stroke_width, SPECKLE_SIZE_RAMP[0] * text_height
+    )
+    return not component.is_faint and component.size > max(MIN_LEGIBLE_PIXELS, max_dot_size)
 
 
-def _measure_line_height(line: List[Path]) -> float:
+def _list_labeled(line: List[LatticePath]) -> List[Hypothesis]:
+    return [hypothesis for hypothesis in list_hypotheses(line) if hypothesis.label]
+
+
+def _list_labeled_components(line: List[LatticePath]) -> List[Component]:
+    return [hypothesis.component for hypothesis in _list_labeled(line)]
+
+
+def _measure_line_height(line: List[LatticePath]) -> float:
     heights = [
         hypothesis.component.height
         for hypothesis in _list_labeled(line)
@@ -111,21 +115,19 @@ def _measure_line_height(line: List[Path]) -> float:
     return float(np.median(heights or [0]))
 
 
-def _is_text_line(line: List[Path], main_height: float, shape: Tuple[int, ...]) -> bool:
+def _is_text_line(line: List[LatticePath], main_height: float, shape: Tuple[int, ...]) -> bool:
     """Rejects the false lines that captions, fibers and off-page texture form."""
-    read = _list_labeled(line)
-    is_clear = (
-        np.mean([hypothesis.probability > HIGH_PROBABILITY for hypothesis in read])
-        > MIN_CONFIDENT_FRACTION
-    )
-    if _measure_line_height(line) < SMALL_TEXT_HEIGHT_RATIO * main_height:
-        return is_clear and len(read) > 1 and _measure_line_height(line) > 2 * MIN_CHARACTER_PIXELS
-    return is_clear or not all(hypothesis.component.is_at_edge(shape) for hypothesis in read)
+    labeled = _list_labeled(line)
+    height = _measure_line_height(line)
+    confident_fraction = np.mean([h.probability > HIGH_PROBABILITY for h in labeled])
+    is_confident = bool(confident_fraction > MIN_CONFIDENT_FRACTION)
+    if height < SMALL_TEXT_HEIGHT_RATIO * main_height:
+        return is_confident and len(labeled) > 1 and height > MIN_LEGIBLE_PIXELS
+    return is_confident or not all(h.component.is_at_edge(shape) for h in labeled)
 
 
-def _score_line(line: List[Path], line_index: int) -> List[Character]:
-    components = [hypothesis.component for hypothesis in _list_labeled(line)]
-    spaces = iter(find_spaces(components, _measure_line_height(line)))
+def _score_line(line: List[LatticePath], line_index: int) -> List[Character]:
+    spaces = iter(find_spaces(_list_labeled_components(line), _measure_line_height(line)))
     characters = []
     previous_kind = ""
     for path in line:

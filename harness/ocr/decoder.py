@@ -5,13 +5,17 @@ from typing import Dict, Iterator, List, NamedTuple, Tuple
 from harness.ocr.lattice import Hypothesis, Lattice
 
 
-class Path(NamedTuple):
+class LatticePath(NamedTuple):
     hypotheses: List[Hypothesis]
     weight: float
-    runner_up: float  # the score of the best other text, over this one's
+    runner_up: float = 0  # the score of the best other text, over this one's
 
 
-def decode_lattice(lattice: Lattice) -> Iterator[Path]:
+def list_hypotheses(paths: List[LatticePath]) -> List[Hypothesis]:
+    return [hypothesis for path in paths for hypothesis in path.hypotheses]
+
+
+def decode_lattice(lattice: Lattice) -> Iterator[LatticePath]:
     """The best path through each span of the line that no hypothesis crosses, from the left."""
     span: Lattice = []
     span_end = 0.0
@@ -24,21 +28,21 @@ def decode_lattice(lattice: Lattice) -> Iterator[Path]:
     yield _run_viterbi(span)
 
 
-def _run_viterbi(span: Lattice) -> Path:
+def _run_viterbi(span: Lattice) -> LatticePath:
     """The Viterbi algorithm, with a beam of the two best texts at each position."""
-    beams: Dict[float, Dict[str, Tuple[float, List[Hypothesis]]]] = {span[0][0]: {"": (1.0, [])}}
+    beams = {span[0][0]: {"": LatticePath([], 1)}}
     for start, stop, hypothesis in span:
-        if start not in beams:
-            continue
-        beam = beams.setdefault(stop, {})
-        for text, (weight, path) in _get_top_two(beams[start]):
-            if weight * hypothesis.weight > beam.get(text + hypothesis.label, (-1,))[0]:
-                beam[text + hypothesis.label] = weight * hypothesis.weight, [*path, hypothesis]
-    (_, (weight, path)), *others = _get_top_two(beams[max(beams)])
-    return Path(path, weight, others[0][1][0] / weight if others and weight else 0)
+        for text, path in _get_top_two(beams.get(start, {})):
+            beam = beams.setdefault(stop, {})
+            text += hypothesis.label
+            weight = path.weight * hypothesis.weight
+            if text not in beam or weight > beam[text].weight:
+                beam[text] = LatticePath([*path.hypotheses, hypothesis], weight)
+    best, *others = [path for _, path in _get_top_two(beams[max(beams)])]
+    return (
+        best._replace(runner_up=others[0].weight / best.weight) if others and best.weight else best
+    )
 
 
-def _get_top_two(
-    beams: Dict[str, Tuple[float, List[Hypothesis]]],
-) -> List[Tuple[str, Tuple[float, List[Hypothesis]]]]:
-    return sorted(beams.items(), key=lambda entry: -entry[1][0])[:2]
+def _get_top_two(beam: Dict[str, LatticePath]) -> List[Tuple[str, LatticePath]]:
+    return sorted(beam.items(), key=lambda entry: -entry[1].weight)[:2]

@@ -129,12 +129,15 @@ def propose_merge(components: Sequence[Component], height: float = 0) -> Optiona
     """The hypothesis that `components` are one character, or None if they are too far apart."""
     lefts, tops, rights, bottoms = zip(*(component.box for component in components))
     width = max(rights) - min(lefts)
-    own_height = max(bottoms) - min(tops)
-    if width > MAX_MERGED_ASPECT * own_height or own_height < CHARACTER_HEIGHT_RAMP[1] * height:
+    merged_height = max(bottoms) - min(tops)
+    if (
+        width > MAX_MERGED_ASPECT * merged_height
+        or merged_height < CHARACTER_HEIGHT_RAMP[1] * height
+    ):
         return None
     gaps = np.zeros((len(components), len(components)))
     for i, j in itertools.combinations(range(len(components)), 2):
-        gaps[i, j] = _measure_gap_cached(components[i], components[j]) / own_height
+        gaps[i, j] = _measure_gap_cached(components[i], components[j]) / merged_height
     links = gaps[0, 1:] if len(components) == 2 else minimum_spanning_tree(gaps).data
     if links.max() > MAX_MERGE_GAP:
         return None

@@ -50,16 +50,16 @@ def propose_segments(component: Component) -> Iterator[Segment]:
         for last in range(first + 1, len(on_left)):
             start = fractions[first]
             stop = fractions[last]
-            between = right & on_left[last]
+            segment_mask = right & on_left[last]
             is_middle = start > 0 and stop < 1
             if stop - start == 1 or (
                 is_middle and component.width < MIN_TRIPLE_WIDTH * component.height
             ):
                 continue
-            width = between.any(axis=0).sum() / component.height
-            if MIN_SEGMENT_WIDTH < width < MAX_SEGMENT_WIDTH and _is_tall_enough(between):
+            width = segment_mask.any(axis=0).sum() / component.height
+            if MIN_SEGMENT_WIDTH < width < MAX_SEGMENT_WIDTH and _is_tall_enough(segment_mask):
                 yield Segment(
-                    component.crop_to_mask(is_foreground & ~erode_image(~between, overlap)),
+                    component.crop_to_mask(is_foreground & ~erode_image(~segment_mask, overlap)),
                     start,
                     stop,
                     strokes_cut,
@@ -82,18 +82,18 @@ def _find_cuts(component: Component) -> List[np.ndarray]:
 
     is_foreground = component.foreground > 0
     aspect = component.width / component.height
-    chosen: List[np.ndarray] = []
+    cut_masks: List[np.ndarray] = []
     min_separation = MIN_CUT_SEPARATION / aspect * is_foreground.sum()  # in pixels
     for path in paths[foreground[y[:, 0], paths].sum(axis=1).argsort()]:
         left = is_foreground & (
             np.arange(component.width) < step * path.repeat(step)[: component.height, None]
         )
-        is_new = all(np.count_nonzero(left ^ other) > min_separation for other in chosen)
+        is_new = all(np.count_nonzero(left ^ other) > min_separation for other in cut_masks)
         if is_new and _is_tall_enough(left) and _is_tall_enough(is_foreground & ~left):
-            chosen.append(left)
-        if len(chosen) >= CUTS_PER_SQUARE * aspect:
+            cut_masks.append(left)
+        if len(cut_masks) >= CUTS_PER_SQUARE * aspect:
             break
-    return sorted(chosen, key=np.count_nonzero)
+    return sorted(cut_masks, key=np.count_nonzero)
 
 
 def _find_minimum_cost_paths(costs: np.ndarray) -> np.ndarray:

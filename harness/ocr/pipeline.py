@@ -14,7 +14,7 @@ from harness.imaging.decoding import decode_image
 from harness.imaging.intensity import are_blank
 from harness.imaging.morphology import MAX_TINY_IMAGE_SIZE
 from harness.ocr.confidence import OcrResult, score_characters
-from harness.ocr.decoder import Path, decode_lattice
+from harness.ocr.decoder import LatticePath, decode_lattice, list_hypotheses
 from harness.ocr.lattice import (
     HIGH_PROBABILITY,
     MAX_MERGED_ASPECT,
@@ -104,8 +104,8 @@ def recognize_pages(
     """The result for each page. Unless it is one clear character, several views vote on it."""
     results = _decode_pages(pages, config, class_names, predict)
     for index, (page, result) in enumerate(zip(pages, results)):
-        is_clear = len(result) == 1 and result.confidence > HIGH_PROBABILITY
-        if result and not is_clear and max(page.shape) > MAX_TINY_IMAGE_SIZE:
+        is_one_confident_character = len(result) == 1 and result.confidence > HIGH_PROBABILITY
+        if result and not is_one_confident_character and max(page.shape) > MAX_TINY_IMAGE_SIZE:
             height = min((line.height for line in page.lines), default=1)
             views = [_segment_view(page, view, config) for view in iterate_views(page.gray, height)]
             results[index] = vote_on_text(
@@ -142,17 +142,17 @@ def _decode_pages(
     hypotheses = []
     for page in pages:
         for line in page.lines:
-            further = propose_cuts_and_merges(
+            edges = propose_cuts_and_merges(
                 line, lattices[line], allow_cuts=max(page.shape) > MAX_TINY_IMAGE_SIZE
             )
-            lattices[line] += further
-            hypotheses += [hypothesis for _, _, hypothesis in further]
+            lattices[line] += edges
+            hypotheses += [hypothesis for _, _, hypothesis in edges]
     _classify_hypotheses(hypotheses, config, class_names, predict)
 
-    between = " " if any(len(name) > 1 for name in class_names) else ""
+    separator = " " if any(len(name) > 1 for name in class_names) else ""
     return [
         _build_result(
-            page, [list(decode_lattice(lattices[line])) for line in page.lines], config, between
+            page, [list(decode_lattice(lattices[line])) for line in page.lines], config, separator
         )
         for page in pages
     ]
@@ -181,15 +181,19 @@ def _propose_single_character(
     components: List[Component], lines: List[TextLine]
 ) -> Optional[Hypothesis]:
     """The fragments of one broken character may lie in several lines."""
-    kept = select_main_components(components) if components else []
+    fragments = select_main_components(components) if components else []
     tall = {component for line in lines for component in line.tall}
-    merged = 1 < len(kept) <= MAX_FRAGMENTS and tall.issubset(kept) and propose_merge(kept)
+    merged = (
+        1 < len(fragments) <= MAX_FRAGMENTS
+        and tall.issubset(fragments)
+        and propose_merge(fragments)
+    )
     if not merged:
         return None
     height = merged.component.height
     if merged.component.width < MIN_BROKEN_ASPECT * height:
         return merged if len(lines) <= 2 else None
-    if min(component.height for component in kept) < SHORT_HEIGHT_RATIO * height:
+    if min(component.height for component in fragments) < SHORT_HEIGHT_RATIO * height:
         merged.prior *= BROKEN_CHARACTER_PRIOR
     return merged
 
@@ -214,20 +218,20 @@ def _is_text(hypotheses: List[Hypothesis], merged: Component, config: Preprocess
 
 
 def _build_result(
-    page: Page, lines: List[List[Path]], config: PreprocessingConfig, between: str
+    page: Page, lines: List[List[LatticePath]], config: PreprocessingConfig, separator: str
 ) -> OcrResult:
     unassigned = page.unassigned
     merged = page.merged
     if merged:
         paths = [path for line in lines for path in line]
-        hypotheses = [hypothesis for path in paths for hypothesis in path.hypotheses]
+        hypotheses = list_hypotheses(paths)
         weights = [path.weight for path in paths if not config.multi_component]
         separate_weight = float(np.prod(weights or 0))
         # The product shrinks with each character, so it cannot alone protect a long text.
         if merged.weight > separate_weight and not _is_text(hypotheses, merged.component, config):
             text = "".join(hypothesis.label for hypothesis in hypotheses)
             runner_up = 0 if text == merged.label else separate_weight / merged.weight
-            lines = [[Path([merged], merged.weight, runner_up)]]
+            lines = [[LatticePath([merged], merged.weight, runner_up)]]
             unassigned = []
     characters, unread = score_characters(lines, unassigned, page.shape)
 
@@ -236,4 +240,4 @@ def _build_result(
         return tuple(corners.round().astype(int).ravel().tolist())
 
     characters = [replace(character, box=to_image_box(character.box)) for character in characters]
-    return OcrResult(characters, list(map(to_image_box, unread)), between)
+    return OcrResult(characters, list(map(to_image_box, unread)), separator)

@@ -51,7 +51,7 @@ def vote_on_text(results: Sequence[OcrResult]) -> OcrResult:
         doubt = character.doubt or "other views of the image do not confirm it"
         doubt = doubt if confidence < CONFIDENCE_THRESHOLD else ""
         characters.append(replace(character, confidence=confidence, doubt=doubt))
-    return OcrResult(characters, winner.unread, winner.between)
+    return OcrResult(characters, winner.unread, winner.separator)
 
 
 def _align_confidences(winner: OcrResult, other: OcrResult) -> np.ndarray:

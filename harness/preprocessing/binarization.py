@@ -15,9 +15,10 @@ from harness.imaging.intensity import (
     get_quantile,
     measure_roughness,
 )
-from harness.imaging.morphology import MAX_TINY_IMAGE_SIZE, get_border_pixels
+from harness.imaging.morphology import MAX_TINY_IMAGE_SIZE, get_border_pixels, measure_stroke_width
 from harness.imaging.resizing import THUMBNAIL_SIZE, make_thumbnail, resize_image
 from harness.preprocessing.page_detection import find_text_regions, has_high_contrast
+from harness.preprocessing.segmentation import MAX_STROKE_RATIO
 
 MAX_STROKE_WIDTH_FRACTION = 0.4  # of the image's size
 MAX_STROKE_WIDTH_PIXELS = 90  # a wider closing would treat shadows as foreground
@@ -69,6 +70,7 @@ def extract_foreground(gray: np.ndarray, page_mask: np.ndarray) -> Tuple[np.ndar
         width = min(int(MAX_STROKE_WIDTH_FRACTION * max(image.shape)), MAX_STROKE_WIDTH_PIXELS)
         padded = np.pad(image, width, "edge")  # a dark region at the edge continues beyond it
         background = ndimage.grey_closing(padded, width | 1)[width:-width, width:-width]
+        background = np.maximum(background, _close_edge_strokes(image, background))
         if page_mask.all() and min(image.shape) >= 2 * THUMBNAIL_SIZE:
             page_mask = find_text_regions(image, background)
     foreground = _remove_background_noise(_subtract_background(image, background), page_mask)
@@ -109,6 +111,14 @@ def _is_foreground_dark(thumbnail: np.ndarray, is_uniform: bool) -> bool:
     rows, columns = (np.hanning(length + 2)[1:-1] for length in residual.shape)
     dark, light = rows @ (np.maximum([-residual, residual], 0) ** 2 + 1) @ columns
     return bool(dark > DARK_FOREGROUND_THRESHOLD * (dark + light))
+
+
+def _close_edge_strokes(image: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """`image` without whatever is as thin as its strokes, even if it runs along the edge."""
+    depth = background - image
+    stroke_width = measure_stroke_width(depth > depth.max() / 2)
+    # The closing reflects the image, which doubles the width of a stroke at the edge.
+    return ndimage.grey_closing(image, int(2 * MAX_STROKE_RATIO * stroke_width) | 1)
 
 
 def _subtract_background(gray: np.ndarray, background: Any) -> np.ndarray:

@@ -6,7 +6,12 @@ from typing import Sequence, Tuple
 import numpy as np
 from scipy.spatial import cKDTree
 
-from harness.imaging.morphology import find_bounding_slices, measure_stroke_width
+from harness.imaging.morphology import (
+    STROKE_CORE_QUANTILE,
+    find_bounding_slices,
+    get_quantile,
+    measure_stroke_width,
+)
 
 EDGE_MARGIN_PIXELS = 2  # a component this near the image's edge touches it
 GAP_SAMPLING_SIZE = 48  # pixels; a gap is measured from every pixel of a smaller component
@@ -40,6 +45,11 @@ class Component:
     def stroke_width(self) -> float:
         """In pixels."""
         return measure_stroke_width(self.foreground > 0)
+
+    @property
+    def intensity(self) -> float:
+        """At the center of its strokes."""
+        return get_quantile(self.foreground.max(axis=1), STROKE_CORE_QUANTILE)
 
     @property
     def box(self) -> Box:

@@ -27,14 +27,14 @@ class TracedLine:
     is_vertical: bool
     along: np.ndarray  # the columns that it spans
     across: np.ndarray  # the row of its center in each of them
-    thickness: float
+    stroke_width: float
     intensity: float
     weight: float  # the median total intensity of a column
 
     @property
     def tolerance(self) -> int:
         """The distance in pixels within which its end counts as touching something."""
-        return int(np.dot(TOLERANCE_WEIGHTS, [1, self.thickness, len(self.along)]))
+        return int(np.dot(TOLERANCE_WEIGHTS, [1, self.stroke_width, len(self.along)]))
 
 
 def trace_lines(foreground: np.ndarray, mask: np.ndarray) -> List[TracedLine]:

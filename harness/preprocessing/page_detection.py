@@ -12,8 +12,10 @@ from harness.imaging.resizing import (
     THUMBNAIL_SIZE,
     get_thumbnail_stride,
     make_thumbnail,
+    measure_stroke_width,
     upsample_thumbnail,
 )
+from harness.preprocessing.segmentation import MAX_STROKE_RATIO
 
 MIN_IMAGE_SIZE = 24  # pixels; a smaller image has no page region
 EDGE_WIDTH = 3  # thumbnail pixels over which the page's edge is blurred
@@ -102,8 +104,16 @@ def _iterate_candidate_regions(thumbnail: np.ndarray) -> Iterator[np.ndarray]:
                 region.mean() >= MIN_PAGE_AREA
                 and get_border_pixels(area).mean() <= MIN_RECTANGULARITY
                 and min(tone[area].mean(), 1 - tone[~area].mean()) > MIN_BLANK_FRACTION
+                and not _is_bounded_by_strokes(area, ~tone)
             ):
                 yield area
+
+
+def _is_bounded_by_strokes(area: np.ndarray, is_foreground: np.ndarray) -> bool:
+    """Whether `area` is only a gap between strokes of the text that reach the image's edge."""
+    outer_width = measure_stroke_width(is_foreground & ~area)
+    inner_width = measure_stroke_width(is_foreground & area)
+    return outer_width < MAX_STROKE_RATIO * inner_width and bool(get_border_pixels(area).any())
 
 
 def _is_page(area: np.ndarray, gray: np.ndarray) -> bool:

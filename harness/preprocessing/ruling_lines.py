@@ -1,11 +1,13 @@
 """Removes ruling lines from the foreground: ruled and squared paper, boxes, tables, underlines."""
 
+from itertools import compress
 from typing import List
 
 import numpy as np
 from scipy import ndimage
 
 from harness.imaging.intensity import get_quantile
+from harness.preprocessing.components import Component
 from harness.preprocessing.line_tracing import (
     MIN_ELONGATION,
     MIN_LINE_LENGTH,
@@ -15,6 +17,8 @@ from harness.preprocessing.line_tracing import (
 )
 from harness.preprocessing.segmentation import (
     find_components,
+    find_heaviest,
+    has_same_pen,
     measure_stroke_intensity,
 )
 
@@ -22,9 +26,10 @@ MIN_LINE_INTENSITY = 0.2  # of the stroke intensity; a fainter line is never seg
 MAX_WEIGHT_RATIO = 1.5  # lines that differ more in intensity have different origins
 MIN_GRID_LINES = 4  # fewer lines may be the strokes of one character
 MIN_UNDERLINE_ASPECT = 2.5  # its length over the height of the tallest component
-# Fractions of the image's size.
-MIN_CHARACTER_FRACTION = 0.1
-MAX_CROP_MARGIN = 0.03
+MIN_CHARACTER_FRACTION = 0.1  # of the image's shorter side
+MAX_ELONGATION = 50  # a stroke's length over its thickness, if the image has nothing but lines
+# A horizontal and a vertical stroke's length, over the size of a character without that stroke.
+MAX_LENGTH_RATIOS = 1.5, 2.5
 CROSSING_COEFFICIENTS = 1.3, 0.15  # a column above 1.3 × weight + 0.15 is crossed by a stroke
 
 
@@ -39,7 +44,9 @@ def remove_ruling_lines(
     lines = trace_lines(foreground, foreground > MIN_LINE_INTENSITY * intensity)
     if lines:
         ruling_lines = _select_anchored_lines(lines, np.pad(page_mask, 1), keep_boxes)
-        if 0 < len(ruling_lines) < MIN_GRID_LINES:
+        horizontal_count = sum(not line.is_vertical for line in ruling_lines)
+        is_grid = len(ruling_lines) >= MIN_GRID_LINES and horizontal_count > 1
+        if ruling_lines and not is_grid:
             ruling_lines = _drop_character_strokes(ruling_lines, foreground)
         foreground = _erase_lines(foreground, ruling_lines)
         if not keep_boxes:
@@ -76,7 +83,7 @@ def _select_anchored_lines(
         start, stop = (off | (on & is_ruling_line).any(axis=1) for off, on in zip(at_edge, ends_on))
         is_stroke = is_ruling_line & ~(start & stop)
         if not is_stroke.any():
-            return [line for line, chosen in zip(lines, is_ruling_line) if chosen]
+            return list(compress(lines, is_ruling_line))
         is_ruling_line &= ~is_stroke
 
 
@@ -85,10 +92,10 @@ def _find_crossings(lines: List[TracedLine], size: int) -> np.ndarray:
     center_lines = np.array(
         [np.interp(np.arange(size), line.along, line.across) for line in lines], int
     )
-    own = np.arange(len(lines))[:, None]
+    line_indices = np.arange(len(lines))[:, None]
     crossings = np.tile([int(line.along.mean()) for line in lines], (len(lines), 1)).T
     for _ in range(4):  # fixed-point iteration: one line's `across` is the other's `along`
-        crossings = center_lines[own, crossings].T.clip(0, size - 1)
+        crossings = center_lines[line_indices, crossings].T.clip(0, size - 1)
     return crossings
 
 
@@ -105,34 +112,26 @@ def _is_at_page_edge(line: TracedLine, end: int, page_mask: np.ndarray) -> bool:
 def _drop_character_strokes(
     ruling_lines: List[TracedLine], foreground: np.ndarray
 ) -> List[TracedLine]:
-    """In a tight crop, the stem of a 4 or the bar of a 7 also reaches the image's edge."""
+    """With narrow margins, a 1, the stem of a 4 or the bar of a 7 also reaches the image's edge."""
     rest = _erase_lines(foreground, ruling_lines)
-    components = find_components(rest * (rest > MIN_LINE_INTENSITY * foreground.max()))
-    main = max(components, key=lambda component: component.foreground.sum(), default=None)
-    if not main or max(main.foreground.shape) < MIN_CHARACTER_FRACTION * min(foreground.shape):
+    text = find_heaviest(find_components(rest * (rest > MIN_LINE_INTENSITY * foreground.max())))
+    if text and text.size >= MIN_CHARACTER_FRACTION * min(foreground.shape):
+        return [line for line in ruling_lines if not _is_text_stroke(line, text)]
+    if len(ruling_lines) < MIN_GRID_LINES:
         return []
-    left, top, right, bottom = main.box
-    is_tight_crop = min(top, len(foreground) - bottom) < 2 + MAX_CROP_MARGIN * len(foreground)
+    return [line for line in ruling_lines if len(line.along) > MAX_ELONGATION * line.stroke_width]
 
-    def is_stroke(line: TracedLine) -> bool:
-        intensity = line.intensity / measure_stroke_intensity(main.foreground)
-        has_same_stroke = (
-            1 / MAX_WEIGHT_RATIO < intensity < MAX_WEIGHT_RATIO
-            and main.stroke_width < MAX_WEIGHT_RATIO * line.thickness
-        )
-        is_stem = (
-            line.is_vertical and left - line.tolerance < line.across.mean() < right + line.tolerance
-        )
-        return has_same_stroke and (is_tight_crop or (is_stem and len(ruling_lines) == 1))
 
-    return [line for line in ruling_lines if not is_stroke(line)]
+def _is_text_stroke(line: TracedLine, text: Component) -> bool:
+    max_length = MAX_LENGTH_RATIOS[line.is_vertical] * text.size
+    return len(line.along) < max_length and has_same_pen(line, text)
 
 
 def _find_underlines(lines: List[TracedLine], foreground: np.ndarray) -> List[TracedLine]:
     horizontal = [
         line
         for line in lines
-        if not line.is_vertical and len(line.along) > 2 * MIN_ELONGATION * line.thickness
+        if not line.is_vertical and len(line.along) > 2 * MIN_ELONGATION * line.stroke_width
     ]
     components = find_components(_erase_lines(foreground, horizontal)) if horizontal else []
     min_length = MIN_UNDERLINE_ASPECT * max([component.height for component in components] or [0])
@@ -144,7 +143,7 @@ def _erase_lines(foreground: np.ndarray, lines: List[TracedLine]) -> np.ndarray:
     foreground = foreground.copy() if lines else foreground
     for line in lines:
         view = foreground.T if line.is_vertical else foreground
-        rows = get_band_rows(line.across, line.thickness + 1, len(view))
+        rows = get_band_rows(line.across, line.stroke_width + 1, len(view))
         strip = view[rows, line.along]
         neighbors = np.maximum(strip[0], strip[-1]) > 0.5 * min(line.intensity, 0.5)
         weight = ndimage.uniform_filter1d(strip.sum(axis=0), 3)

@@ -1,6 +1,6 @@
 """Splits the foreground into connected components, and removes those that are not handwriting."""
 
-from typing import List, Tuple
+from typing import Any, List, Optional, Tuple
 
 import numpy as np
 from scipy import ndimage
@@ -23,6 +23,8 @@ MAX_FAINT_DARK_FRACTION = 0.15
 
 MAX_EDGE_STRIP_DEPTH_RATIO = 0.15  # an off-page strip's depth over its length
 EDGE_MARGIN_FRACTION = 0.025  # of the image's shorter side; a shallower component is a strip too
+EDGE_CHARACTER_HEIGHT_RANGE = 0.7, 1.5  # of the text's height
+MAX_STROKE_RATIO = 1.5  # between the intensities, or the widths, of two strokes of one text
 
 
 def find_components(foreground: np.ndarray) -> List[Component]:
@@ -36,26 +38,53 @@ def find_components(foreground: np.ndarray) -> List[Component]:
         np.bincount(component_ids[mask] - 1, foreground[mask] > FAINT_THRESHOLD * intensity, count)
         <= MAX_FAINT_DARK_FRACTION * areas
     )
-    kept = np.flatnonzero(
+    kept_indices = np.flatnonzero(
         (areas > np.where(is_faint, MAX_FAINT_SPECKLE_AREA, MAX_SPECKLE_AREA))
         | (max(foreground.shape) <= MAX_TINY_IMAGE_SIZE)
     )
-    check_component_count(len(kept), MAX_COMPONENTS)
+    check_component_count(len(kept_indices), MAX_COMPONENTS)
     boxes = ndimage.find_objects(component_ids)
     components = []
-    for index in kept:
+    for index in kept_indices:
         rows, columns = box = boxes[index]
-        own = foreground[box] * (component_ids[box] == index + 1)
-        components.append(Component(own, columns.start, rows.start, bool(is_faint[index])))
+        intensities = foreground[box] * (component_ids[box] == index + 1)
+        components.append(Component(intensities, columns.start, rows.start, bool(is_faint[index])))
     return components
 
 
 def remove_edge_strips(components: List[Component], shape: Tuple[int, ...]) -> List[Component]:
-    """Removes the off-page strips along the edges of an image of `shape`, unless all are such."""
+    """Removes the off-page strips along the edges of an image of `shape`, unless all are such.
+
+    A strip with the height and the pen of the text is a character, such as a 1.
+    """
     if max(shape) <= MAX_TINY_IMAGE_SIZE:
         return components
-    kept = [component for component in components if not _is_edge_strip(component, shape)]
-    return kept or components
+    strips = {component for component in components if _is_edge_strip(component, shape)}
+    text = find_heaviest([component for component in components if component not in strips])
+    if not text:
+        return components
+    min_ratio, max_ratio = EDGE_CHARACTER_HEIGHT_RANGE
+    strips -= {
+        strip
+        for strip in strips
+        if min_ratio < strip.height / text.height < max_ratio
+        and has_same_pen(strip, text)
+        # A page's outline bends around the image's corner, which widens its bounding box.
+        and min(strip.foreground.shape) <= _compute_max_strip_depth(strip, shape) + 1
+    }
+    return [component for component in components if component not in strips]
+
+
+def find_heaviest(components: List[Component]) -> Optional[Component]:
+    """The component with the largest total intensity, which represents the text."""
+    return max(components, key=lambda component: component.foreground.sum(), default=None)
+
+
+def has_same_pen(stroke: Any, text: Component) -> bool:
+    """Whether a Component or a TracedLine has about the intensity and stroke width of `text`."""
+    # Adding a pixel allows for the quantized width of a thin stroke.
+    ratios = stroke.intensity / text.intensity, (stroke.stroke_width + 1) / (text.stroke_width + 1)
+    return all(max(ratio, 1 / ratio) < MAX_STROKE_RATIO for ratio in ratios)
 
 
 def measure_stroke_intensity(foreground: np.ndarray) -> float:
@@ -75,6 +104,8 @@ def _is_edge_strip(component: Component, shape: Tuple[int, ...]) -> bool:
         return False
     points = np.argwhere(component.foreground) + (component.top, component.left)
     depth = np.minimum(points, shape - points - 1).min(axis=1).max()
-    return bool(
-        depth < max(MAX_EDGE_STRIP_DEPTH_RATIO * component.size, EDGE_MARGIN_FRACTION * min(shape))
-    )
+    return bool(depth < _compute_max_strip_depth(component, shape))
+
+
+def _compute_max_strip_depth(component: Component, shape: Tuple[int, ...]) -> float:
+    return max(MAX_EDGE_STRIP_DEPTH_RATIO * component.size, EDGE_MARGIN_FRACTION * min(shape))

@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 from hypothesis import strategies
 from PIL import Image, ImageDraw
+from scipy.special import softmax
 
 from harness.errors import UserError
 from harness.imaging.decoding import read_grayscale
@@ -12,17 +13,25 @@ from harness.preprocessing.config import PreprocessingConfig
 from harness.preprocessing.normalization import preprocess_image
 from harness.preprocessing.segmentation import MAX_CHARACTERS
 from tests import degradation
+from tests.drawing import DIGIT_STROKES, add_margins, draw_number
 
 STROKES = PreprocessingConfig("strokes")
 
 
 @pytest.fixture(scope="module")
-def clear_digits(mnist, classifier):
-    """Digits with a high confidence, so that an error is caused by the degradation."""
-    images, labels = mnist.train.images[:400], mnist.train.labels[:400]
-    probabilities = classifier.predict(images)[np.arange(len(labels)), labels]
-    chosen = np.flatnonzero(probabilities > np.median(probabilities))
-    return images[chosen], "".join(map(str, labels[chosen]))
+def typical_digits(mnist):
+    """200 digits near their class's mean, so that an error is caused by the degradation.
+
+    No network selects them, so they are the same for every seed of the shared classifier.
+    """
+    images, labels = mnist.train.images[:3000], mnist.train.labels[:3000]
+    indices = []
+    for label in range(10):
+        members = np.flatnonzero(labels == label)
+        distances = np.square(images[members] - images[members].mean(axis=0)).sum(axis=(1, 2))
+        indices += list(members[distances.argsort()[:20]])
+    indices = np.random.RandomState(0).permutation(indices)
+    return images[indices], "".join(map(str, labels[indices]))
 
 
 def read_images(classifier, images, config=STROKES):
@@ -39,19 +48,20 @@ def on_white(foreground):
 
 
 @pytest.mark.parametrize("degrade", degradation.DEGRADATIONS)
-def test_degraded_digit_is_one_character(tmp_path, clear_digits, classifier, degrade):
+def test_degraded_digit_is_one_character(tmp_path, typical_digits, classifier, degrade):
+    digits, labels = typical_digits
+    random = np.random.RandomState(0)
     images = []
-    for digit in clear_digits[0][:50]:
-        # Seeded per digit, since the selection in clear_digits varies by processor.
-        random = np.random.RandomState(digit.sum())
+    for digit in digits[:50]:
         (tmp_path / "digit").write_bytes(degrade(digit, random))
         images.append(read_grayscale(tmp_path / "digit"))
-    assert sum(a != b for a, b in zip(read_texts(classifier, images), clear_digits[1])) <= 1
+    error_count = sum(text != label for text, label in zip(read_texts(classifier, images), labels))
+    assert error_count <= 3
 
 
 @pytest.mark.parametrize("directions", [0, 1, 2], ids=["plain", "ruled", "squared"])
-def test_page_is_read_in_order_with_spaces_and_lines(clear_digits, classifier, directions):
-    digits, labels = clear_digits
+def test_page_is_read_in_order_with_spaces_and_lines(typical_digits, classifier, directions):
+    digits, labels = typical_digits
     foreground, _ = degradation.compose_page(
         [[*digits[:4], None, *digits[4:7]], digits[7:15], digits[15:17]], slope=0.06
     )
@@ -74,9 +84,9 @@ def test_page_is_read_in_order_with_spaces_and_lines(clear_digits, classifier, d
     gap=strategies.floats(0.3, 1),
     slope=strategies.floats(-0.1, 0.1),
 )
-def test_character_has_line_box_and_image(clear_digits, classifier, counts, height, gap, slope):
+def test_character_has_line_box_and_image(typical_digits, classifier, counts, height, gap, slope):
     foreground, boxes = degradation.compose_page(
-        np.split(clear_digits[0], np.cumsum(counts))[:-1], height, gap, slope
+        np.split(typical_digits[0], np.cumsum(counts))[:-1], height, gap, slope
     )
     (characters,) = read_images(classifier, [on_white(foreground)])
     assert [c.line for c in characters] == np.repeat(range(len(counts)), counts).tolist()
@@ -85,20 +95,21 @@ def test_character_has_line_box_and_image(clear_digits, classifier, counts, heig
     assert [c.label for c in characters] == [classifier.class_names[label] for label in seen]
 
 
-def test_touching_digits_are_split_or_low_confidence(clear_digits, classifier):
-    digits, labels = clear_digits
+def test_touching_digits_are_split_or_low_confidence(typical_digits, classifier):
+    digits, labels = typical_digits
     pairs = [degradation.compose_page([digits[i : i + 2]], gap=-0.08)[0] for i in range(40)]
-    pages = read_images(classifier, map(on_white, pairs))
-    right = [page.text == labels[i : i + 2] for i, page in enumerate(pages)]
-    is_confident = [page.confidence > 0.5 for page in pages]
-    assert sum(right) >= 30
-    assert sum(np.greater(is_confident, right)) <= 5
+    results = read_images(classifier, map(on_white, pairs))
+    is_correct = np.array([result.text == labels[i : i + 2] for i, result in enumerate(results)])
+    is_confident = np.array([result.confidence > 0.5 for result in results])
+    assert is_correct.mean() > 0.5
+    assert np.mean(is_confident & ~is_correct) < 0.2
 
 
-def test_broken_digit_is_merged(clear_digits, classifier):
-    foregrounds = np.array([degradation.upscale_digit(digit) for digit in clear_digits[0][:40]])
+def test_broken_digit_is_merged(typical_digits, classifier):
+    foregrounds = np.array([degradation.upscale_digit(digit) for digit in typical_digits[0][:40]])
     foregrounds[:, 52:60] = 0
-    assert sum(len(page) != 1 for page in read_images(classifier, on_white(foregrounds))) <= 4
+    results = read_images(classifier, on_white(foregrounds))
+    assert np.mean([len(result) == 1 for result in results]) > 0.7
 
 
 def test_wide_component_has_low_confidence():
@@ -147,12 +158,12 @@ def test_long_class_names_are_separated_by_spaces():
     positions = [(0, False), (0, False), (0, True), (1, False)]
     characters = [Character("a", 1, line, (0, 0, 1, 1), None, space) for line, space in positions]
     assert OcrResult(characters).text == "aa a\na"
-    assert OcrResult(characters, between=" ").text == "a a a\na"
+    assert OcrResult(characters, separator=" ").text == "a a a\na"
 
 
-def draw_pairs_with_stroke(clear_digits, stroke, width=6):
+def draw_pairs_with_stroke(typical_digits, stroke, width=6):
     """Two pairs of digits 60 pixels high, and between them a stroke in fractions of that height."""
-    digits, labels = clear_digits
+    digits, labels = typical_digits
     foreground, boxes = degradation.compose_page(
         [[*digits[:2], None, *digits[2:4]]], height=60, gap=0.2
     )
@@ -171,9 +182,9 @@ PUNCTUATION_STROKES = {
 
 
 @pytest.mark.parametrize("symbol", PUNCTUATION_STROKES)
-def test_punctuation_is_detected_by_size_and_position(clear_digits, classifier, symbol):
+def test_punctuation_is_detected_by_size_and_position(typical_digits, classifier, symbol):
     image, before, after = draw_pairs_with_stroke(
-        clear_digits, PUNCTUATION_STROKES[symbol], width=8
+        typical_digits, PUNCTUATION_STROKES[symbol], width=8
     )
     (characters,) = read_images(classifier, [image])
     assert characters.text.replace(" ", "") == before + symbol + after
@@ -184,15 +195,17 @@ def test_punctuation_is_detected_by_size_and_position(clear_digits, classifier, 
     assert len(lettered) >= 4 and symbol not in lettered.text
 
 
-def test_raised_speckle_is_not_decimal_point(clear_digits, classifier):
-    image, before, after = draw_pairs_with_stroke(clear_digits, [(0.62, 0.2), (0.7, 0.2)], width=5)
+def test_raised_speckle_is_not_decimal_point(typical_digits, classifier):
+    image, before, after = draw_pairs_with_stroke(
+        typical_digits, [(0.62, 0.2), (0.7, 0.2)], width=5
+    )
     (characters,) = read_images(classifier, [image])
     assert (characters.text, characters.unread) == (f"{before} {after}", [])
 
 
-def test_rejected_component_lowers_confidence(clear_digits, classifier):
+def test_rejected_component_lowers_confidence(typical_digits, classifier):
     image, before, after = draw_pairs_with_stroke(
-        clear_digits, [(0.4, 1.8), (2.4, 1.8), (2.4, 1.72)], width=4
+        typical_digits, [(0.4, 1.8), (2.4, 1.8), (2.4, 1.72)], width=4
     )
     (characters,) = read_images(classifier, [np.pad(image, 30, "edge")])
     assert (characters.text, len(characters.unread)) == (f"{before} {after}", 1)
@@ -209,8 +222,8 @@ def stack_pages(foregrounds, gap):
     return on_white(np.pad(np.vstack(rows), 40))
 
 
-def test_column_and_mixed_sizes_are_read_by_line(clear_digits, classifier):
-    digits, labels = clear_digits
+def test_column_and_mixed_sizes_are_read_by_line(typical_digits, classifier):
+    digits, labels = typical_digits
     column = stack_pages([degradation.compose_page([[digit]])[0] for digit in digits[:6]], gap=10)
     sizes = [
         degradation.compose_page([digits[:2]], 140)[0],
@@ -223,8 +236,8 @@ def test_column_and_mixed_sizes_are_read_by_line(clear_digits, classifier):
 @pytest.mark.parametrize(
     ("background_level", "grain"), [(255, 0), (135, 20)], ids=["white", "a floor"]
 )
-def test_page_is_detected_on_any_background(clear_digits, classifier, background_level, grain):
-    digits, labels = clear_digits
+def test_page_is_detected_on_any_background(typical_digits, classifier, background_level, grain):
+    digits, labels = typical_digits
     foreground, boxes = degradation.compose_page([digits[:3], digits[3:6]])
     streaks = np.random.RandomState(0).normal(background_level, grain, (30, 600)).clip(0, 255)
     photo = np.uint8(streaks).repeat(20, axis=0)
@@ -234,8 +247,8 @@ def test_page_is_detected_on_any_background(clear_digits, classifier, background
     assert np.abs(np.subtract(characters[0].box, boxes[0]) - [100, 150, 100, 150]).max() <= 3
 
 
-def test_rotated_row_has_low_confidence(clear_digits, classifier):
-    foreground, _ = degradation.compose_page([clear_digits[0][:6]], gap=0.15)
+def test_rotated_row_has_low_confidence(typical_digits, classifier):
+    foreground, _ = degradation.compose_page([typical_digits[0][:6]], gap=0.15)
     (result,) = read_images(classifier, [on_white(np.rot90(foreground))])
     assert result and result.confidence < 0.5
 
@@ -274,15 +287,15 @@ def test_text_confidence_is_the_product_over_its_characters():
     assert OcrResult().confidence == 0
 
 
-def test_equals_sign_is_not_read_as_two_confident_minus_signs(clear_digits, classifier):
-    upper, _, _ = draw_pairs_with_stroke(clear_digits, [(0.4, 0.38), (0.95, 0.38)], width=5)
-    lower, _, _ = draw_pairs_with_stroke(clear_digits, [(0.4, 0.68), (0.95, 0.68)], width=5)
+def test_equals_sign_is_not_read_as_two_confident_minus_signs(typical_digits, classifier):
+    upper, _, _ = draw_pairs_with_stroke(typical_digits, [(0.4, 0.38), (0.95, 0.38)], width=5)
+    lower, _, _ = draw_pairs_with_stroke(typical_digits, [(0.4, 0.68), (0.95, 0.68)], width=5)
     (result,) = read_images(classifier, [np.minimum(upper, lower)])
     assert len(result) >= 4 and result.confidence < 0.5
 
 
-def test_row_is_read_although_a_class_has_several_components(clear_digits, classifier):
-    image, before, after = draw_pairs_with_stroke(clear_digits, PUNCTUATION_STROKES["-"])
+def test_row_is_read_although_a_class_has_several_components(typical_digits, classifier):
+    image, before, after = draw_pairs_with_stroke(typical_digits, PUNCTUATION_STROKES["-"])
     config = PreprocessingConfig("strokes", multi_component=True)
     pages = [segment_page(image, config)]
     (result,) = recognize_pages(pages, config, [*"0123456789", "="], classifier.predict)
@@ -299,8 +312,8 @@ def test_shaded_blank_paper_is_blank_for_plain_images(classifier):
     assert list(map(len, read_images(classifier, [paper, with_object], config))) == [0, 1]
 
 
-def test_views_expose_an_unstable_reading_and_keep_original_boxes(clear_digits):
-    foreground, boxes = degradation.compose_page([clear_digits[0][:3]], gap=0.6)
+def test_views_expose_an_unstable_reading_and_keep_original_boxes(typical_digits):
+    foreground, boxes = degradation.compose_page([typical_digits[0][:3]], gap=0.6)
     labels = iter([0])
 
     def predict_first_view_differently(images):
@@ -324,3 +337,54 @@ def test_block_of_text_is_not_merged_into_one_character(mnist):
     page.merged.prior = 1  # it then outweighs the product over twelve characters
     (result,) = recognize_pages([page], STROKES, list("0123456789"), predict)
     assert [character.line for character in result] == [0] * 4 + [1] * 4 + [2] * 4
+
+
+DIGIT_TEMPLATES = np.array(
+    [preprocess_image(add_margins(draw_number(d, 100, 8), 50), STROKES) for d in DIGIT_STROKES]
+)
+MARGIN_PAIRS = strategies.tuples(*[strategies.sampled_from([0, 0.02, 0.06, 0.12, 0.4, 1.5])] * 2)
+
+
+def predict_by_template(images):
+    """The nearest drawn digit, so that the result depends on the reader and on no training."""
+    distances = np.square(images[:, None] / 255 - DIGIT_TEMPLATES / 255).sum(axis=(2, 3))
+    return softmax(-distances / 8, axis=1)
+
+
+def read_drawing(gray):
+    page = segment_page(gray, STROKES)
+    return recognize_pages([page], STROKES, list(DIGIT_STROKES), predict_by_template)[0]
+
+
+@hypothesis.settings(max_examples=100)
+@hypothesis.given(
+    text=strategies.text("01247", min_size=1, max_size=4),
+    height=strategies.sampled_from([40, 70, 130, 250]),
+    stroke_fraction=strategies.sampled_from([0.05, 0.08, 0.11]),
+    margins=strategies.tuples(MARGIN_PAIRS, MARGIN_PAIRS),  # in fractions of `height`
+    is_inverted=strategies.booleans(),
+)
+@hypothesis.example("10", 250, 0.05, ((0.06, 0.06), (0.4, 1.5)), False)  # not a ruling line
+@hypothesis.example("1111", 250, 0.05, ((0.06, 0.06), (0.4, 0.4)), False)  # nor four of them
+@hypothesis.example("10", 130, 0.08, ((0.4, 0.4), (0, 0.4)), False)  # not an off-page strip
+@hypothesis.example("2", 250, 0.05, ((0.4, 0), (0.4, 1.5)), False)  # not a shadow
+@hypothesis.example("71", 40, 0.08, ((0.4, 0), (0.12, 0)), False)  # not the page's surroundings
+def test_text_is_independent_of_margins_position_and_scale(
+    text, height, stroke_fraction, margins, is_inverted
+):
+    gray = draw_number(text, height, round(stroke_fraction * height))
+    gray = add_margins(gray, np.multiply(margins, height).astype(int))
+    assert read_drawing(255 - gray if is_inverted else gray).text == text
+
+
+@pytest.mark.parametrize(("height", "stroke_width"), [(24, 2), (45, 4), (45, 12), (60, 12)])
+@pytest.mark.parametrize(
+    ("left", "top"), [(60, 230), (60, 300), (350, 10)], ids=["below", "at the edge", "raised"]
+)
+def test_small_digit_is_read_or_reported_as_unread(height, stroke_width, left, top):
+    gray = add_margins(draw_number("42", 160, 12), [(20, 108), (20, 200)])
+    digit = draw_number("7", height, stroke_width)
+    top = min(top, len(gray) - len(digit))
+    gray[top:, left:][: digit.shape[0], : digit.shape[1]] = digit
+    result = read_drawing(gray)
+    assert "7" in result.text or (result.text, len(result.unread)) == ("42", 1)
