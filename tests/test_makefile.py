@@ -20,7 +20,7 @@ def make_venv(tmp_path):
     environment = {"PATH": str(tmp_path / "bin"), "LC_ALL": "C"}
 
     def run_make(*arguments):
-        options = dict(cwd=tmp_path, env=environment, capture_output=True, text=True)
+        options = {"cwd": tmp_path, "env": environment, "capture_output": True, "text": True}
         return subprocess.run([*command, *arguments], **options)
 
     return run_make
