@@ -372,6 +372,8 @@ def read_drawing(gray):
 def test_text_is_independent_of_margins_position_and_scale(
     text, height, stroke_fraction, margins, is_inverted
 ):
+    # If every stroke lies along the edge, there is no text to compare it with.
+    hypothesis.assume(text not in ("1", "11") or min(margins[1]) > 0.1)
     gray = draw_number(text, height, round(stroke_fraction * height))
     gray = add_margins(gray, np.multiply(margins, height).astype(int))
     assert read_drawing(255 - gray if is_inverted else gray).text == text
