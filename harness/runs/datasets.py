@@ -79,8 +79,9 @@ def match_run_dataset(run: Run, dataset: Dataset, with_retained: bool = True) ->
     is_unverifiable = not config.data.is_reproducible and (
         raw is not None or dataset.test.raw is not None
     )
-    # The legacy rule for sheets may now find another number of characters in a difficult image.
-    if config.preprocessing.split_characters == "auto" and raw is not None:
+    # An earlier release may have found another number of characters in a difficult sheet.
+    preprocessing = config.preprocessing
+    if preprocessing.legacy_loading and preprocessing.split_characters and raw is not None:
         is_unverifiable |= len(np.unique(raw, axis=0)) < len(raw)
     if not is_unverifiable or dataset.class_names != class_names:
         return None

@@ -102,7 +102,7 @@ def test_legacy_sheet_run_opens_if_a_sheet_now_splits_differently(
     run = tmp_path / "run"
     train_cnn.train(data=tmp_path / "data", split_characters=True, steps=1, out=run)
     config = json.loads((run / "config.json").read_text())
-    config["preprocessing"]["split_characters"] = "auto"  # as the upgrade from format 4 sets it
+    config["preprocessing"]["legacy_loading"] = True  # as in every upgraded run
     config["data"]["fingerprint"] = "that of other counts"
     (run / "config.json").write_text(json.dumps(config))
     assert mnist_cnn.load(run).evaluate()["count"] == 2
