@@ -153,7 +153,7 @@ def _score_line(line: List[LatticePath], line_index: int) -> List[Character]:
                 confidence,
                 line_index,
                 hypothesis.component.box,
-                hypothesis.image,
+                np.asarray(hypothesis.image),
                 next(spaces),
                 doubt if confidence < CONFIDENCE_THRESHOLD else "",
             )

@@ -6,10 +6,9 @@ from typing import Sequence, Tuple
 import numpy as np
 from scipy.spatial import cKDTree
 
+from harness.imaging.intensity import STROKE_CORE_QUANTILE, get_quantile
 from harness.imaging.morphology import (
-    STROKE_CORE_QUANTILE,
     find_bounding_slices,
-    get_quantile,
     measure_stroke_width,
 )
 

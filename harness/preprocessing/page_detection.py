@@ -7,12 +7,16 @@ from PIL import Image
 from scipy import ndimage
 
 from harness.imaging.intensity import BLACK_LEVEL, compute_otsu_threshold
-from harness.imaging.morphology import erode_image, find_bounding_slices, get_border_pixels
+from harness.imaging.morphology import (
+    erode_image,
+    find_bounding_slices,
+    get_border_pixels,
+    measure_stroke_width,
+)
 from harness.imaging.resizing import (
     THUMBNAIL_SIZE,
     get_thumbnail_stride,
     make_thumbnail,
-    measure_stroke_width,
     upsample_thumbnail,
 )
 from harness.preprocessing.segmentation import MAX_STROKE_RATIO
