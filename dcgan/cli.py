@@ -160,7 +160,7 @@ def _read_characters(
         try:
             classifier = mnist_cnn.Classifier(evaluation.find_classifier(generator.run))
         except UserError as error:
-            raise UserError(f"{error}, or give --labels") from error
+            raise UserError(f"{error}, or pass --labels") from error
         result = classifier.read(path)
         log_warnings(str(path), result)
         characters = [c for c in result if c.label in generator.class_names]
@@ -174,7 +174,7 @@ def _read_characters(
     if len(labels) == 1:
         labels = labels * len(images)
     if labels and len(images) != len(labels):
-        raise UserError(f"{path} has {len(images)} separate characters; give a label for each")
+        raise UserError(f"{path} has {len(images)} separate characters; pass a label for each")
     return np.array(images), labels or None
 
 

@@ -26,7 +26,7 @@ class DiscriminatorScorer:
         if "discriminator" not in self._graph.model_outputs:
             raise UserError(
                 f"{network.run.path} has a legacy format that stores no discriminator; "
-                "train a new run, or give this one to --init-from"
+                "train a new run, or pass this one to --init-from"
             )
         logits_name = self._graph.model_outputs["discriminator"]
         graph_def = copy.deepcopy(self._graph.unoptimized)

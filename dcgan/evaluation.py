@@ -141,9 +141,9 @@ def _check_classifier(classifier: Classifier, generator: Generator) -> None:
 
 def _suggest_classifier(gan: Run) -> str:
     if len(gan.config.class_names) == 1 and gan.config.settings["unconditional"]:
-        return "give any --classifier with images of its shape"
+        return "pass any --classifier with images of its shape"
     if len(gan.config.class_names) == 1:
-        return f"give a --classifier that has its only class, {gan.config.class_names[0]!r}"
+        return f"pass a --classifier that has its only class, {gan.config.class_names[0]!r}"
     path = gan.config.data.path
     config = gan.config.preprocessing
     flags = ["--data", path] if path else []

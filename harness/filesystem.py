@@ -48,7 +48,7 @@ def write_atomically(path: Path) -> Iterator[Path]:
     """Yields a temporary path for a file or a directory, and renames it to `path` on success."""
     target = path.resolve()
     if target.exists() and not (target.is_file() or target.is_dir()):
-        raise UserError(f"{path} is a device or a pipe; give a regular file")
+        raise UserError(f"{path} is a device or a pipe; pass a regular file")
     # An existing directory may be a mount point or a working directory, so it is filled in place.
     temp_path = (
         target if target.is_dir() else target.parent

@@ -32,7 +32,7 @@ def run_predict(args: argparse.Namespace) -> None:
     overview_path = args.show and args.show.with_name(f"{args.show.stem}-found.png")
     output_paths = list(filter(None, [args.csv, args.show, overview_path]))
     if len({path.resolve() for path in output_paths}) < len(output_paths):
-        raise UserError("--csv and --show name the same file; give each its own")
+        raise UserError("--csv and --show name the same file; pass two names")
     if args.csv:
         outputs.check_file(args.csv)
     if args.show:

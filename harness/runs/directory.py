@@ -117,7 +117,7 @@ def read_run(path: Path) -> Run:
             return Run(path, Config.from_json(compat.upgrade_config(fields, resume_from)))
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(
-            f"{path}/config.json is not a run's ({error!r}); give another directory"
+            f"{path}/config.json is not a run's ({error!r}); pass another directory"
         ) from error
 
 
@@ -137,7 +137,7 @@ def resolve_run(
         stopped = list(RUNS_DIRECTORY.glob(f"{network}-*/{run_files.CHECKPOINTS}"))
         if not finished and not stopped:
             raise UserError(
-                f"{RUNS_DIRECTORY}/ has no {network} run; give --run, or run `{command}`"
+                f"{RUNS_DIRECTORY}/ has no {network} run; pass --run, or run `{command}`"
             )
         run = (
             select(finished)

@@ -162,7 +162,7 @@ class TrainedNetwork:
 
 def broadcast_classes(classes: List[int], image_count: int) -> np.ndarray:
     if len(classes) not in (1, image_count):
-        raise UserError(f"there are {image_count:,} images; give one label, or one for each")
+        raise UserError(f"there are {image_count:,} images; pass one label, or one for each")
     return np.resize(np.array(classes, int), image_count)
 
 

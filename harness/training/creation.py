@@ -62,7 +62,7 @@ def prepare_new_run(network: Network[RecipeT], options: Settings) -> TrainingRun
         run_settings["init_checksum"] = source_run.checkpoints.compute_checksum()
         run_settings["keep_classes"] = keep_classes
     if len(dataset.class_names) < 2 and not recipe.supports_single_class:
-        raise UserError(f"{path} has a single class; give more, or --keep-classes")
+        raise UserError(f"{path} has a single class; add more, or pass --keep-classes")
 
     prepared_dataset = recipe.prepare_dataset(dataset)
     recipe = recipe.resolve(prepared_dataset, from_mnist)

@@ -163,7 +163,7 @@ def _restore_checkpoint(run: TrainingRun, session: tf.Session) -> TrainingState:
         if not (optional_variables and re.search(optional_variables, name)):
             raise UserError(
                 f"the variable {name} is in the model but not in {checkpoints.directory}; "
-                "undo the edit to the model, or give another --out"
+                "undo the edit to the model, or pass another --out"
             )
     assign_weights(session, weights)
     checkpoints.remove_stale_files()

@@ -75,7 +75,7 @@ def check_model(graph: SerializedGraph) -> None:
 
 def check_model_unchanged(run: Run, current: SerializedGraph) -> None:
     """Rejects `current`, the graph of the model files, if it is not the model of `run`."""
-    remedy = "undo the edit to the model, or give another --out"
+    remedy = "undo the edit to the model, or pass another --out"
     saved_shapes = run.checkpoints.read_shapes()
     for name, shape in current.weight_shapes.items():
         if saved_shapes.get(name, shape) != shape:

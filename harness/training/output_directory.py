@@ -51,7 +51,7 @@ def create_run_directory(network: str) -> Path:
 @contextmanager
 def lock_directory(path: Path, expected: Optional[Run]) -> Iterator[None]:
     """Keeps other processes out of `path`, which must still hold the unfinished run `expected`."""
-    in_use = UserError(f"{path} is in use by another process; stop it, or give another --out")
+    in_use = UserError(f"{path} is in use by another process; stop it, or pass another --out")
     path.mkdir(parents=True, exist_ok=True)
     with ExitStack() as stack:
         if _supports_locks(path):

@@ -113,6 +113,6 @@ class BaseRecipe:
         for name in settings.keys() - asdict(cls()).keys():
             raise UserError(
                 f"the run has the setting {name}, which Recipe does not have; "
-                "restore that field, or give another --out"
+                "restore that field, or pass another --out"
             )
         return cls(**settings)

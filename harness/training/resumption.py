@@ -26,7 +26,7 @@ def prepare_existing_run(
     """Raises UserError if `options` or the model conflict with `run`. Its data may have moved."""
     config = run.config
     if config.network != network.name:
-        raise UserError(f"{run.path} is a {config.network} run; give another --out")
+        raise UserError(f"{run.path} is a {config.network} run; pass another --out")
     dataset = (
         load_moved_dataset(run, options["data"]) if "data" in options else load_run_dataset(run)
     )
@@ -109,7 +109,7 @@ def check_same_settings(
     if run.finished and requested["steps"] > run.steps:
         raise UserError(
             f"{run.path} finished after {run.steps:,} steps; to train it further, "
-            f"give --init-from {run.path} instead of --out"
+            f"pass --init-from {run.path} instead of --out"
         )
     actual["init_from"] = actual.get("init_from") and f"{actual['init_from']} as it was then"
     differences = [
@@ -120,7 +120,7 @@ def check_same_settings(
     if differences:
         raise UserError(
             f"{run.path} is a run with {' and '.join(differences)}; "
-            "use its settings, or give another --out"
+            "use its settings, or pass another --out"
         )
 
 
@@ -139,5 +139,5 @@ def _check_source(run: Run, network: Network) -> None:
     if stored and names:
         message = f"{run.path} was trained with other code in {names}"
         if run.finished:
-            raise UserError(f"{message}; give another --out, or open it with --run")
+            raise UserError(f"{message}; pass another --out, or open it with --run")
         logger.warning(message)

@@ -37,7 +37,7 @@ def select_retained_examples(
     except UserError as error:
         raise UserError(
             f"cannot keep the classes {format_list(missing)}, because the data of {source.path} "
-            "is missing or has changed; restore it, or give --no-keep-classes"
+            "is missing or has changed; restore it, or pass --no-keep-classes"
         ) from error
 
     logger.info(f"Keeping the classes {format_list(missing)}, with examples from {source.path}")

@@ -72,7 +72,7 @@ def override_recipe(name: str, options: Settings, recipes: Mapping[str, RecipeT]
         raise UserError(f"--recipe: {name!r} is not one of {', '.join(recipes)}")
     overrides = get_overrides(options, recipes)
     if "steps" in overrides and overrides.keys() & LENGTH_SETTINGS:
-        raise UserError("--steps is the exact length; give it without --epochs or --min-steps")
+        raise UserError("--steps is the exact length; pass it without --epochs or --min-steps")
     if "epochs" in overrides:  # the recipe's minimum would lengthen the requested run
         overrides.setdefault("min_steps", 1)
     return replace(recipes[name], **overrides)

@@ -45,7 +45,7 @@ def open_run(
             run = replace(run, stored=Run(path, run.stored.config))
 
         if existing and existing.finished:
-            logger.info(f"{existing.path} is already finished; to retrain, give another --out")
+            logger.info(f"{existing.path} is already finished; to retrain, pass another --out")
         else:
             stack.enter_context(output_directory.lock_directory(run.stored.path, existing))
             if not existing:

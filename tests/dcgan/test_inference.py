@@ -103,7 +103,7 @@ def test_discriminate_matches_the_model_on_the_reference_batch(generator, sessio
 
 
 def test_discriminate_requires_labels_for_a_conditional_run(generator, mnist):
-    with pytest.raises(UserError, match="give one label, or one for each"):
+    with pytest.raises(UserError, match="pass one label, or one for each"):
         generator.discriminate(mnist.train.images[:10])
 
 
