@@ -40,6 +40,9 @@ class Recipe(BaseRecipe):
     batch_size: int = define_setting(
         BATCH_SIZE, "images per batch", cli.make_integer_parser(2, MAX_BATCH_SIZE)
     )
+    adam_beta1: float = define_setting(
+        0.9, "Adam's beta1; auto is 0 for wasserstein, and otherwise 0.5", cli.parse_decay_rate
+    )
     unconditional: bool = define_setting(
         False, "use no labels; the generator then ends in tanh", inherited=True, fixed=True
     )
@@ -144,6 +147,7 @@ class Recipe(BaseRecipe):
         recipe = self.replace_auto(
             image_channel_init_scale=5.0 if is_color else 10.0,
             wrong_labels=float(has_labels),
+            adam_beta1=0.0 if self.loss == "wasserstein" else 0.5,  # with momentum, WGAN oscillates
             gradient_penalty=10.0 if self.loss == "wasserstein" else 0.0,
             output_init_scale=0.1 if self.unconditional or is_color else 1.0,
             max_translation=2 if is_small else 0,
@@ -164,7 +168,7 @@ RECIPES = {
         repeat_rare_classes=True,
         learning_rate=2e-3,
         decay_fraction=0.5,
-        adam_beta1=0.5,
+        adam_beta1=AUTO,
         adam_beta2=0.99,
         wrong_labels=AUTO,
         discriminator_updates=2,

@@ -179,5 +179,7 @@ def _upgrade_to_format_6(config: Json) -> None:
         former_defaults["momentum"] = 0.0
     if settings.get("gradient_penalty"):
         former_defaults["discriminator_norm"] = "batch"
+    if settings.get("loss") == "wasserstein":
+        former_defaults["adam_beta1"] = settings["adam_beta1"]
     settings.update(former_defaults)
     config["overrides"] += former_defaults
