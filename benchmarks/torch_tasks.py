@@ -15,7 +15,7 @@ INFERENCE_BATCH_SIZE = 100  # as in harness/fast_ops/sessions.py
 BatchSampler = Callable[[int], Tuple[Tensor, Tensor]]  # from a batch size to images and labels
 Task = Callable[[], object]
 # The project's parameter counts, for MNIST and for 32×32×3.
-PARAMETER_COUNTS = {3_274_634, 7_065_211, 3_769_479, 4_259_274, 9_063_133, 4_906_669}
+PARAMETER_COUNTS = {3_274_634, 7_065_211, 3_769_479, 4_259_274, 9_063_153, 4_906_669}
 
 
 class ConditionalNetwork(nn.ModuleList):
