@@ -55,7 +55,7 @@ class Recipe(BaseRecipe):
     )
     affine_strength: float = define_setting(
         0.0,
-        "the strength of random affine transforms; auto is 1.15 for handwriting, and otherwise 0.2",
+        "the strength of random affine transforms; auto is 1.15 for handwriting and photos, or 0.2",
         cli.make_float_parser(0, 10),
     )
     reflect_borders: bool = define_setting(
@@ -107,7 +107,7 @@ class Recipe(BaseRecipe):
             init_stddev=0.025 if is_photo else 0.05,
             center_inputs=is_photo,
             reflect_borders=is_photo,
-            affine_strength=1.15 if dataset.preprocessing.kind == "strokes" else 0.2,
+            affine_strength=1.15 if is_photo or dataset.preprocessing.kind == "strokes" else 0.2,
             synthetic_digit_ratio=12 / 128 if from_mnist and dataset.class_names == DIGITS else 0.0,
             outlier_ratio=12 / 128 if from_mnist else 0.0,
         )
