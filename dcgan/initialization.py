@@ -34,10 +34,8 @@ def get_initial_scales(recipe: Recipe, image_shape: ImageShape) -> Scales:
             scale = np.ones([variable.shape[-2], 1])
             scale[: image_shape[2]] = recipe.image_channel_init_scale
         scales[variable.op.name] = scale
-    is_scaled = {recipe.init_scale, recipe.image_channel_init_scale, recipe.output_init_scale} != {
-        1
-    }
+    factors = [recipe.init_scale, recipe.image_channel_init_scale, recipe.output_init_scale]
     for layer in (IMAGE_INPUT_LAYER, OUTPUT_LAYER, LOGIT_LAYER):
-        if is_scaled and f"{layer}/weights" not in scales:
+        if set(factors) != {1} and f"{layer}/weights" not in scales:
             logger.warning(f"dcgan/initialization.py names {layer}, which is not in the model")
     return scales
