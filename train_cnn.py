@@ -14,7 +14,7 @@ from mnist_cnn.inference import Classifier
 from mnist_cnn.model import deepnn
 from mnist_cnn.monitoring import Monitor
 from mnist_cnn.network import Model, describe_network
-from mnist_cnn.recipes import Recipe
+from mnist_cnn.recipes import RECIPES, Recipe
 
 
 def bind_model(recipe: Recipe, class_count: int, image_shape: ImageShape) -> Model:
@@ -78,7 +78,7 @@ def run_training_loop(run: training.TrainingRun[Recipe]) -> None:
         loop.save_final_weights(monitor.calibrate_weights(loop.read_weights()))
 
 
-NETWORK = describe_network(__file__, bind_model)
+NETWORK = describe_network(__file__, RECIPES, bind_model)
 
 
 def train(**options: object) -> Classifier:

@@ -13,7 +13,7 @@ from dcgan.losses import LOSSES, compute_gradient_penalty, sample_mismatched_lab
 from dcgan.model import discriminator, generator, get_output_range, set_reuse
 from dcgan.network import Models, describe_network
 from dcgan.quality import QualityMonitor
-from dcgan.recipes import NORMS, Recipe
+from dcgan.recipes import NORMS, RECIPES, Recipe
 from harness import fast_ops, training
 from harness.imaging.pixels import convert_range
 from harness.preprocessing.config import ImageShape
@@ -129,7 +129,7 @@ def run_training_loop(run: training.TrainingRun[Recipe]) -> None:
         loop.save_final_weights(ema.compute_weights(loop))
 
 
-NETWORK = describe_network(__file__, bind_models)
+NETWORK = describe_network(__file__, RECIPES, bind_models)
 
 
 def train(**options: object) -> Generator:

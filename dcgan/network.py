@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from functools import partial
 from pathlib import Path
-from typing import Callable, List, Tuple
+from typing import Callable, List, Mapping, Tuple
 
 from dcgan import reporting
 from dcgan.inference import Generator
 from dcgan.model import get_output_range
-from dcgan.recipes import RECIPES, GanRunOptions, Recipe
+from dcgan.recipes import GanRunOptions, Recipe
 from harness.errors import UserError
 from harness.imaging.pixels import convert_range, get_array_shape
 from harness.preprocessing.config import ImageShape
@@ -30,10 +30,12 @@ SOURCE_FILES = [
 ]
 
 
-def describe_network(script: str, bind_models: Callable[..., Models]) -> Network[Recipe]:
+def describe_network(
+    script: str, recipes: Mapping[str, Recipe], bind_models: Callable[..., Models]
+) -> Network[Recipe]:
     return Network(
         name="dcgan",
-        recipes=RECIPES,
+        recipes=recipes,
         build_signature=partial(build_signature, bind_models),
         source=read_source(Path(script).parent, Path(script).name, *SOURCE_FILES),
         trained_class=Generator,

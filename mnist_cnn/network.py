@@ -2,7 +2,7 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Mapping
 
 import numpy as np
 
@@ -15,17 +15,19 @@ from harness.training import Network
 from mnist_cnn import reporting
 from mnist_cnn.calibration import TEMPERATURE, scale_logits
 from mnist_cnn.inference import Classifier
-from mnist_cnn.recipes import RECIPES, Recipe
+from mnist_cnn.recipes import Recipe
 
 Model = Callable[..., "tf.Tensor"]  # from `x`, `train` and a `dropout_seed` to logits
 # Each run stores a copy of these and of its script, from which `compare` shows what was edited.
 SOURCE_FILES = ["mnist_cnn/model.py", "mnist_cnn/augmentation/*.py", "ops.py"]
 
 
-def describe_network(script: str, bind_model: Callable[..., Model]) -> Network[Recipe]:
+def describe_network(
+    script: str, recipes: Mapping[str, Recipe], bind_model: Callable[..., Model]
+) -> Network[Recipe]:
     return Network(
         name="cnn",
-        recipes=RECIPES,
+        recipes=recipes,
         build_signature=partial(build_signature, bind_model),
         source=read_source(Path(script).parent, Path(script).name, *SOURCE_FILES),
         trained_class=Classifier,
