@@ -40,6 +40,12 @@ class Recipe(BaseRecipe):
     batch_size: int = define_setting(
         BATCH_SIZE, "images per batch", cli.make_integer_parser(2, MAX_BATCH_SIZE)
     )
+    learning_rate: float = define_setting(
+        1e-3,
+        "the peak learning rate; auto is 0.002, and less above 32 pixels: 0.0005 at 64",
+        cli.parse_positive,
+        short_name="lr",
+    )
     adam_beta1: float = define_setting(
         0.9, "Adam's beta1; auto is 0 for wasserstein, and otherwise 0.5", cli.parse_decay_rate
     )
@@ -144,7 +150,10 @@ class Recipe(BaseRecipe):
         is_small = class_sizes.sum() < MIN_DATASET_SIZE or class_sizes.min() < MIN_CLASS_SIZE
         has_labels = len(class_sizes) > 1 and not self.unconditional
         is_color = dataset.preprocessing.channels > 1
+        # The dense layers grow with the image's area, and at the full rate tanh then saturates.
+        area_ratio = max(1, dataset.preprocessing.image_size / 32) ** 2
         recipe = self.replace_auto(
+            learning_rate=2e-3 / area_ratio,
             image_channel_init_scale=5.0 if is_color else 10.0,
             wrong_labels=float(has_labels),
             adam_beta1=0.0 if self.loss == "wasserstein" else 0.5,  # with momentum, WGAN oscillates
@@ -166,7 +175,7 @@ RECIPES = {
         epochs=10,
         min_steps=1500,
         repeat_rare_classes=True,
-        learning_rate=2e-3,
+        learning_rate=AUTO,
         decay_fraction=0.5,
         adam_beta1=AUTO,
         adam_beta2=0.99,
