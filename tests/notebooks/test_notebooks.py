@@ -24,7 +24,7 @@ def test_notebook_runs_and_plots(monkeypatch, tmp_path, name):
     notebook = nbformat.read(ROOT / f"docs/{name}.ipynb", as_version=4)
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     should_save = os.environ.get("KEEP_OUTPUTS")
-    for cell in [] if should_save else cells:
+    for cell in [] if should_save else cells[1:]:  # the first finds the project
         cell.source = STEP_COUNT_PATTERN.sub(r"\g<1>20", cell.source)
     resources = {"metadata": {"path": str(tmp_path)}}
     NotebookClient(notebook, timeout=3600, resources=resources, record_timing=False).execute()
