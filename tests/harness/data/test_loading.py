@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -128,7 +129,10 @@ def test_split_characters_is_rejected_without_effect(capsys, sheets, small_set):
 def test_split_characters_is_stored_in_the_run(tmp_path, sheets, tiny_models):
     out = tmp_path / "run"
     train_cnn.train(data=sheets, split_characters=True, steps=1, out=out)
-    assert train_cnn.train(out=out).evaluate(sheets)["count"] == 24
+    other_sheets = shutil.copytree(
+        sheets, tmp_path / "other", ignore=shutil.ignore_patterns("short*")
+    )
+    assert train_cnn.train(out=out).evaluate(other_sheets)["count"] == 20
     with pytest.raises(UserError, match="--split-characters True, not False"):
         train_cnn.train(split_characters=False, out=out)
 
