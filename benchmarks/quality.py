@@ -14,9 +14,10 @@ RUNS_DIRECTORY = Path("runs/quality")
 # Each row's network, flags and seed count. The recipe is explicit, so that an existing run with
 # other settings is rejected and not reused.
 ROWS = {
-    "cnn-default": ("cnn", "--recipe tuned", 5),
-    "cnn-1-epoch": ("cnn", "--recipe tuned --epochs 1", 3),
-    "cnn-original": ("cnn", "--recipe original", 1),
+    "cnn-default": ("cnn", "--recipe tuned", 1),
+    "cnn-no-validation": ("cnn", "--recipe tuned --validation-fraction 0", 5),
+    "cnn-1-epoch": ("cnn", "--recipe tuned --validation-fraction 0 --epochs 1", 3),
+    "cnn-original": ("cnn", "--recipe original --validation-fraction 0", 1),
     "dcgan-default": ("dcgan", "--recipe tuned", 3),
     "dcgan-short": ("dcgan", "--recipe tuned --steps 1500", 1),
     "dcgan-original": ("dcgan", "--recipe original", 1),
