@@ -23,7 +23,7 @@ from harness.imaging.decoding import read_bytes, read_grayscale
 from harness.imaging.grids import MAX_GRID_COLUMNS, group_by_class, make_class_grid, make_grid
 from harness.preprocessing.characters import extract_characters
 from harness.preprocessing.normalization import preprocess_file
-from harness.runs.datasets import load_moved_dataset, load_run_dataset
+from harness.runs.datasets import load_run_dataset
 from harness.runs.directory import Run
 from harness.runs.evaluations import Score, read_evaluations, store_evaluation
 from mnist_cnn.cli import log_warnings
@@ -67,8 +67,7 @@ def run_sample(args: argparse.Namespace) -> None:
     images = generator.sample(labels, args.seed, args.count or 10 * (len(names) or 10))
     row_count = min(len(names) or 10, len(images))
     if args.annotate:
-        run = generator.run
-        real = (load_moved_dataset(run, args.data) if args.data else load_run_dataset(run)).train
+        real = load_run_dataset(generator.run, args.data).train
         rows = group_by_class(images, row_count)
         figures.save_annotated_grid(out, rows, names[:row_count], real, generator.step)
     elif suffix == ".png":

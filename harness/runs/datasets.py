@@ -18,29 +18,25 @@ from harness.logs import logger
 from harness.runs.directory import Run
 
 
-def load_run_dataset(run: Run, with_retained: bool = True) -> Dataset:
-    """The run's data. Raises UserError if it has been removed or changed."""
-    path = run.config.data.path
+def load_run_dataset(
+    run: Run, new_path: Optional[PathLike] = None, with_retained: bool = True
+) -> Dataset:
+    """The run's data, at `new_path` if it has moved. Raises UserError if it is not that data."""
+    path = new_path or run.config.data.path
     remedy = "restore it, or pass its new path as --data"
-    if path is not None and not Path(path).exists():
+    mismatch = f"{path or 'MNIST'} has changed since {run.path} was trained on it"
+    if new_path:
+        remedy = "pass its own data, or another run"
+        mismatch = f"{run.path} was not trained on {path}"
+    elif path and not Path(path).exists():
         raise UserError(f"{run.path} was trained on {path}, which no longer exists; {remedy}")
-    changed = f"{path or 'MNIST'} has changed since {run.path} was trained on it"
     try:
         dataset = load_dataset(path, run.config.preprocessing, allow_single_class=True)
     except UserError as error:
-        raise UserError(f"{changed} ({error}); {remedy}") from error
+        raise UserError(f"{mismatch} ({error}); {remedy}") from error
     matched = match_run_dataset(run, dataset, with_retained)
     if matched is None:
-        raise UserError(f"{changed}; {remedy}")
-    return matched
-
-
-def load_moved_dataset(run: Run, path: PathLike) -> Dataset:
-    """The run's data at a new `path`. Raises UserError if that has other data."""
-    dataset = load_dataset(path, run.config.preprocessing, allow_single_class=True)
-    matched = match_run_dataset(run, dataset)
-    if matched is None:
-        raise UserError(f"{run.path} was not trained on {path}; pass its own data, or another run")
+        raise UserError(f"{mismatch}; {remedy}")
     return matched
 
 

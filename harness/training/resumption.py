@@ -9,7 +9,7 @@ from harness.errors import UserError, format_list
 from harness.logs import logger
 from harness.runs.checkpoints import Checkpoints
 from harness.runs.config import Settings
-from harness.runs.datasets import load_moved_dataset, load_run_dataset
+from harness.runs.datasets import load_run_dataset
 from harness.runs.directory import Run, State, resolve_run
 from harness.runs.source import find_changed_files, read_stored_source
 from harness.training import settings
@@ -27,9 +27,7 @@ def prepare_existing_run(
     config = run.config
     if config.network != network.name:
         raise UserError(f"{run.path} is a {config.network} run; pass another --out")
-    dataset = (
-        load_moved_dataset(run, options["data"]) if "data" in options else load_run_dataset(run)
-    )
+    dataset = load_run_dataset(run, options.get("data"))
     data = config.data
     if data.path and "data" in options:
         data = replace(data, path=str(options["data"].resolve()))
