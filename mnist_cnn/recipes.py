@@ -86,11 +86,9 @@ class Recipe(BaseRecipe):
         return replace(dataset, train=train.select(~is_held_out), val=train.select(is_held_out))
 
     def _select_validation_examples(self, dataset: Dataset) -> np.ndarray:
-        is_held_out = np.zeros(len(dataset.train), bool)
-        for indices in [] if dataset.val else dataset.train.shuffle_classes():
-            # The epsilon keeps a product such as 100 * 0.29 from being rounded down.
-            is_held_out[indices[: int(len(indices) * self.validation_fraction + 1e-9)]] = True
-        return is_held_out
+        fraction = 0 if dataset.val else self.validation_fraction
+        # The epsilon keeps a product such as 100 * 0.29 from being rounded down.
+        return dataset.train.mask_classes(lambda size: int(size * fraction + 1e-9))
 
     def resolve(self, dataset: Dataset, from_mnist: bool) -> "Recipe":
         if self.synthetic_digit_ratio not in (0, AUTO) and dataset.class_names != DIGITS:

@@ -131,10 +131,8 @@ def _skip_unknown_classes(split: Examples, class_names: List[str]) -> Examples:
 
 
 def _split_holdout(examples: Examples, in_place: bool) -> Tuple[Examples, Examples]:
-    is_held_out = np.zeros(len(examples), bool)
     # The split is fixed, so that no run on this data trains on another's test images.
-    for members in examples.shuffle_classes():
-        is_held_out[members[: min(max(1, round(len(members) / 10)), len(members) - 1)]] = True
+    is_held_out = examples.mask_classes(lambda size: min(max(1, round(size / 10)), size - 1))
     if not is_held_out.any():
         raise UserError(f"{examples.source} has one example of each class; add more")
     test = examples.select(is_held_out)

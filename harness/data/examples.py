@@ -4,7 +4,7 @@ import re
 import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Counter, List, Mapping, Optional, Sequence, Tuple
+from typing import Callable, Counter, List, Mapping, Optional, Sequence, Tuple
 
 import numpy as np
 
@@ -53,6 +53,13 @@ class Examples:
         random = np.random.RandomState(0)
         labels = range(len(self.class_names))
         return [random.permutation(np.flatnonzero(self.labels == label)) for label in labels]
+
+    def mask_classes(self, get_count: Callable[[int], int]) -> np.ndarray:
+        """A mask of `get_count(class size)` examples of each class, the same in every run."""
+        mask = np.zeros(len(self), bool)
+        for indices in self.shuffle_classes():
+            mask[indices[: get_count(len(indices))]] = True
+        return mask
 
     def select_classes(self, class_names: List[str]) -> "Examples":
         """The examples of `class_names`, with their labels as indices in that list."""
