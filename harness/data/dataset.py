@@ -8,17 +8,15 @@ from typing import Counter, List, Optional, Tuple
 
 import numpy as np
 
-from harness.data.examples import Examples, ImageFormat
+from harness.data.examples import CHUNK_SIZE, Examples, ImageFormat
 from harness.data.loading import Preprocessing, load_splits
 from harness.errors import UserError, format_list
 from harness.filesystem import PathLike
-from harness.imaging.conversion import convert_batch_to_grayscale
 from harness.logs import logger
 from harness.preprocessing.config import PreprocessingConfig, PreprocessingOptions
 
 MNIST_PATH = Path(__file__).parent.parent / "mnist" / "train-images-idx3-ubyte.gz"
 MNIST_PREPROCESSING = PreprocessingConfig("strokes", legacy_loading=False)
-CHUNK_SIZE = 1024  # images that are copied at a time
 UNLABELED_CLASS_NAME = "all"  # for images that have no labels
 LABELING_HELP = (
     "labels in a CSV of their own are not read, so put them in a `label` column or a `labels` "
@@ -46,10 +44,7 @@ class Dataset:
         """
         digest = hashlib.sha256(json.dumps(self.class_names).encode())
         for split in (self.train, self.test):
-            content = split.images if split.raw is None else split.raw
-            for start in range(0, len(content), CHUNK_SIZE):
-                chunk = convert_batch_to_grayscale(content[start : start + CHUNK_SIZE])
-                digest.update(np.ascontiguousarray(chunk))
+            split.update_digest(digest)
             digest.update(split.labels.astype("<i4").data)
         return digest.hexdigest()
 

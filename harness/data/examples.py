@@ -4,17 +4,18 @@ import re
 import unicodedata
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Callable, Counter, List, Mapping, Optional, Sequence, Tuple
+from typing import Any, Callable, Counter, List, Mapping, Optional, Sequence, Tuple
 
 import numpy as np
 
 from harness.errors import UserError, format_list
 from harness.filesystem import get_natural_sort_key
-from harness.imaging.conversion import infer_value_range
+from harness.imaging.conversion import convert_batch_to_grayscale, infer_value_range
 
 MAX_IMAGES = 5_000_000
 MAX_PIXEL_BYTES = 4 * 10**9  # of the 8-bit images that are held in memory
 MAX_CLASSES = 500
+CHUNK_SIZE = 1024  # images that are converted or copied at a time
 # Ways to write an integer: 3.0, 3,0, 3.00e+00 or full-width ３, but not 003.
 INTEGER_PATTERN = re.compile(r"-?\d{1,9}(\.\d+|,0|([.,]\d+)?[eE]\+\d\d?)|[０-９]{1,9}")
 # Among numbers, these stand for a missing label. Among words, they may be names.
@@ -60,6 +61,13 @@ class Examples:
         for indices in self.shuffle_classes():
             mask[indices[: get_count(len(indices))]] = True
         return mask
+
+    def update_digest(self, digest: Any) -> None:
+        """Adds each image's file hash, or its array in grayscale, to a `hashlib` digest."""
+        content = self.images if self.raw is None else self.raw
+        for start in range(0, len(content), CHUNK_SIZE):
+            chunk = convert_batch_to_grayscale(content[start : start + CHUNK_SIZE])
+            digest.update(np.ascontiguousarray(chunk))
 
     def select_classes(self, class_names: List[str]) -> "Examples":
         """The examples of `class_names`, with their labels as indices in that list."""
@@ -180,8 +188,9 @@ def _to_uint8(source: Path, pixels: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(pixels)
     scale = np.float32(255 / (white - black))
     images = np.empty(pixels.shape, np.uint8)
-    for start in range(0, len(pixels), 4096):  # in chunks, to avoid a float copy
-        images[start : start + 4096] = np.rint(pixels[start : start + 4096] * scale - black * scale)
+    for start in range(0, len(pixels), CHUNK_SIZE):  # in chunks, to avoid a float copy
+        chunk = slice(start, start + CHUNK_SIZE)
+        images[chunk] = np.rint(pixels[chunk] * scale - black * scale)
     return images
 
 

@@ -13,7 +13,6 @@ from harness.data.dataset import Dataset, create_dataset, load_dataset
 from harness.data.examples import Examples
 from harness.errors import UserError
 from harness.filesystem import PathLike, get_natural_sort_key
-from harness.imaging.conversion import convert_batch_to_grayscale
 from harness.logs import logger
 from harness.runs.directory import Run
 
@@ -51,8 +50,7 @@ def compute_split_fingerprint(*splits: Examples) -> str:
     """A short hash of the images that a score depends on, with their class names."""
     digest = hashlib.sha256()
     for split in splits:
-        content = split.images if split.raw is None else split.raw  # `raw` is never in color
-        digest.update(np.ascontiguousarray(convert_batch_to_grayscale(content)))
+        split.update_digest(digest)
         digest.update(json.dumps([split.class_names[i] for i in split.labels]).encode())
     return digest.hexdigest()[:8]
 
