@@ -32,10 +32,13 @@ def iterate_files(directory: Path) -> Iterator[Path]:
         path = directory / entry.name
         if not entry.is_dir():
             yield path
-            continue
-        is_symlink_cycle = any(map(path.samefile, path.parents))
-        if not (is_symlink_cycle or is_run_directory(path)):
+        elif not (is_symlink_cycle(path) or is_run_directory(path)):
             yield from iterate_files(path)
+
+
+def is_symlink_cycle(directory: Path) -> bool:
+    """Whether `directory` is one of those through which its path leads."""
+    return any(map(directory.samefile, directory.parents))
 
 
 def is_run_directory(path: Path) -> bool:

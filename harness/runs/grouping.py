@@ -11,7 +11,7 @@ import pandas as pd
 
 from harness import run_files
 from harness.errors import UserError, format_training_command
-from harness.filesystem import get_natural_sort_key, is_run_directory
+from harness.filesystem import get_natural_sort_key, is_run_directory, is_symlink_cycle
 from harness.runs.directory import RUNS_DIRECTORY, Run, read_run
 from harness.runs.serialized_graph import read_graph_key
 from harness.runs.source import get_source_key, read_stored_source
@@ -94,11 +94,7 @@ def _iterate_run_directories(path: Path) -> Iterator[Path]:
     if is_run_directory(path):
         yield path
     for child in path.glob("[!.]*/"):
-        is_cycle = child.is_symlink() and child.resolve() in [
-            path.resolve(),
-            *path.resolve().parents,
-        ]
-        if child.is_dir() and not is_cycle:
+        if child.is_dir() and not is_symlink_cycle(child):
             yield from _iterate_run_directories(child)
 
 
