@@ -15,7 +15,7 @@ from harness.runs.source import find_changed_files, read_stored_source
 from harness.training import settings
 from harness.training.model_checks import check_model, check_model_unchanged
 from harness.training.network import Network, TrainingRun
-from harness.training.options import format_flag, get_runtime_options
+from harness.training.options import get_runtime_options
 from harness.training.recipe import BaseRecipe, RecipeT
 from harness.training.warm_start import load_pretrained_weights
 
@@ -78,10 +78,10 @@ def check_same_settings(
     an edited recipe.
     """
     config = run.config
-    if "keep_classes" in options and not config.settings.get("init_from"):
-        raise UserError("--keep-classes has no effect without --init-from; leave it out")
+    # A legacy run does not store `keep_classes`, which had no effect if no class was missing.
+    keep_classes = bool(config.settings.get("init_from") and options.get("keep_classes"))
     actual = {
-        "keep_classes": (run.path / run_files.RETAINED).exists() or options.get("keep_classes"),
+        "keep_classes": keep_classes or (run.path / run_files.RETAINED).exists(),
         **config.settings,
         **recipe.to_json(),
         **asdict(config.preprocessing),
@@ -111,7 +111,8 @@ def check_same_settings(
         )
     actual["init_from"] = actual.get("init_from") and f"{actual['init_from']} as it was then"
     differences = [
-        f"{format_flag(name)} {actual[name]}, not {value}"
+        settings.format_setting(name, actual[name])
+        + ("" if isinstance(value, bool) else f", not {value}")
         for name, value in requested.items()
         if actual.get(name, value) != value
     ]

@@ -151,7 +151,7 @@ def test_existing_run_rejects_another_source_or_other_classes(
     data = save_npz(tmp_path / "a.npz", images=mnist.train.images[:20], labels=[1, 7] * 10)
     out = tmp_path / "run"
     train_cnn.train(init_from=tmp_path / "0/source", data=data, steps=1, out=out)
-    with pytest.raises(UserError, match="--keep-classes True, not False"):
+    with pytest.raises(UserError, match="is a run with --keep-classes;"):
         train_cnn.train(keep_classes=False, out=out)
     with pytest.raises(UserError, match="is a run with --init-from"):
         train_cnn.train(init_from=tmp_path / "1/source", out=out)
