@@ -85,7 +85,7 @@ def create_run_files(run: TrainingRun) -> None:
     (path / CREATION_MARKER).unlink()
 
 
-def update_run_files(run: TrainingRun, source: Source) -> None:
+def update_run_files(run: TrainingRun, source: Source) -> Run:
     """Stores the code, the graph and the config with which training starts or continues."""
     path = run.stored.path
     remove_path(path / run_files.DIVERGENCE)
@@ -96,7 +96,9 @@ def update_run_files(run: TrainingRun, source: Source) -> None:
     run.graph.write(path / run_files.GRAPH)
     # After the graph, because the config declares that a run of a legacy format now has one.
     runtime = {**run.stored.config.runtime, "device": fast_ops.get_device_name()}
-    write_json(path / run_files.CONFIG, replace(run.stored.config, runtime=runtime).to_json())
+    config = replace(run.stored.config, runtime=runtime, has_graph=True)
+    write_json(path / run_files.CONFIG, config.to_json())
+    return Run(path, config)
 
 
 def _is_disposable(file: Path) -> bool:

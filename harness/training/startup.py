@@ -52,10 +52,7 @@ def open_run(
                 output_directory.create_run_files(run)
             stack.enter_context(_report_stop(run.stored, network))
         if run.stored.state < State.TRAINED:
-            output_directory.update_run_files(run, network.source)
-            run = replace(
-                run, stored=Run(run.stored.path, replace(run.stored.config, has_graph=True))
-            )
+            run = replace(run, stored=output_directory.update_run_files(run, network.source))
             _log_summary(run, network)
         with tf.Graph().as_default(), fast_ops.enabled(
             not run.stored.config.runtime.get("plain_ops")
