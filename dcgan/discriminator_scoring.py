@@ -10,7 +10,7 @@ import numpy as np
 
 from harness.errors import UserError
 from harness.fast_ops import run_in_batches
-from harness.imaging.pixels import convert_range
+from harness.imaging.pixels import convert_range, flatten_examples
 from harness.runs.layers import find_layers
 from harness.runs.loading import TrainedNetwork
 from harness.tensorflow import tf
@@ -53,10 +53,8 @@ class DiscriminatorScorer:
 
     def extract_features(self, images: np.ndarray, y: np.ndarray) -> np.ndarray:
         """The last hidden layer's output, flattened."""
-        (features,) = run_in_batches(
-            self._session, [self._features], self._get_feed_dict(images, y)
-        )
-        return features.reshape(len(features), int(np.prod(features.shape[1:])))
+        feed = self._get_feed_dict(images, y)
+        return flatten_examples(run_in_batches(self._session, [self._features], feed)[0])
 
     def _get_feed_dict(self, images: np.ndarray, y: np.ndarray) -> dict:
         """The stored discriminator's input is the generator's output, so `images` replace that."""

@@ -15,7 +15,6 @@ from mnist_cnn.recipes import Recipe
 
 LogitsFunction = Callable[[np.ndarray], np.ndarray]  # from uint8 images
 
-TEMPERATURE = "temperature"  # the variable's name
 # Logits are scaled up only above this raw confidence, by one more multiple per ramp width.
 SHARPENING_THRESHOLD = 0.45
 SHARPENING_RAMP_WIDTH = 0.06

@@ -13,6 +13,7 @@ from harness.data.examples import Examples
 from harness.filesystem import PathLike
 from harness.imaging.conversion import convert_to_grayscale
 from harness.imaging.decoding import read_bytes
+from harness.imaging.pixels import flatten_examples
 from harness.logs import logger
 from harness.ocr import pipeline
 from harness.ocr.confidence import OcrResult
@@ -23,6 +24,8 @@ from harness.runs.loading import TrainedNetwork, broadcast_classes
 from mnist_cnn.gradients import InputGradients
 from mnist_cnn.selection import select_default_run
 
+TEMPERATURE = "temperature"  # the name of the variable that calibrates the probabilities
+
 
 def load(run: Optional[PathLike] = None) -> "Classifier":
     """The classifier of the run directory `run`, by default the newest finished one in runs/."""
@@ -32,14 +35,13 @@ def load(run: Optional[PathLike] = None) -> "Classifier":
 class Classifier(TrainedNetwork):
     """`images` are like the training data: uint8 `[N, size, size]`, and `[..., 3]` for color."""
 
-    default_weights = {"temperature": np.ones((), np.float32)}
+    default_weights = {TEMPERATURE: np.ones((), np.float32)}
     _gradients: Optional[InputGradients] = None  # built on first use
 
     def predict(self, images: np.ndarray) -> np.ndarray:
         """Calibrated probabilities, `[N, classes]`."""
-        return self.run_graph(self.graph.outputs, images=self.to_image_batch(images))[
-            "probabilities"
-        ]
+        results = self.run_graph(self.graph.outputs, images=self.to_image_batch(images))
+        return results["probabilities"]
 
     def layers(self, images: np.ndarray) -> Dict[str, np.ndarray]:
         """The output of each hidden layer, in order, by scope."""
@@ -52,10 +54,7 @@ class Classifier(TrainedNetwork):
     def predict_with_features(self, images: np.ndarray) -> Tuple[np.ndarray, np.ndarray]:
         fetches = {**self.graph.outputs, "features": self._list_hidden_layers()[-1][1]}
         results = self.run_graph(fetches, images=self.to_image_batch(images))
-        features = results["features"]
-        return results["probabilities"], features.reshape(
-            len(features), int(np.prod(features.shape[1:]))
-        )
+        return results["probabilities"], flatten_examples(results["features"])
 
     def compute_logits(self, images: np.ndarray) -> np.ndarray:
         """`deepnn`'s output, `[N, classes]`. `images` may also be float, from 0 to 1."""

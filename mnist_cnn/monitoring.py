@@ -9,7 +9,8 @@ from scipy.special import log_softmax
 from harness.runs.checkpoints import Weights
 from harness.runs.graph_runner import RECALIBRATION_BATCH_SIZE, GraphRunner
 from harness.training import TrainingRun
-from mnist_cnn.calibration import TEMPERATURE, calibrate_temperature
+from mnist_cnn.calibration import calibrate_temperature
+from mnist_cnn.inference import TEMPERATURE
 from mnist_cnn.recipes import Recipe
 
 CURVE_IMAGE_COUNT = 1024  # behind each point of the curves

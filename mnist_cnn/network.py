@@ -13,8 +13,8 @@ from harness.runs.source import read_source
 from harness.tensorflow import tf
 from harness.training import Network
 from mnist_cnn import reporting
-from mnist_cnn.calibration import TEMPERATURE, scale_logits
-from mnist_cnn.inference import Classifier
+from mnist_cnn.calibration import scale_logits
+from mnist_cnn.inference import TEMPERATURE, Classifier
 from mnist_cnn.recipes import Recipe
 
 Model = Callable[..., "tf.Tensor"]  # from `x`, `train` and a `dropout_seed` to logits

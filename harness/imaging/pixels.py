@@ -6,6 +6,8 @@ has no channel axis.
 
 from typing import Any, Sequence, Tuple
 
+import numpy as np
+
 
 def get_array_shape(image_shape: Sequence[int]) -> Tuple[int, ...]:
     """The shape of one image's pixel array, from its height, width and channels."""
@@ -17,3 +19,8 @@ def convert_range(images: Any, source: Sequence[int], target: Sequence[int]) -> 
     if tuple(source) == tuple(target):
         return images
     return (images - source[0]) / (source[1] - source[0]) * (target[1] - target[0]) + target[0]
+
+
+def flatten_examples(batch: np.ndarray) -> np.ndarray:
+    """`[N, ...]` to `[N, features]`. Unlike `reshape(N, -1)`, it accepts N = 0."""
+    return batch.reshape(len(batch), int(np.prod(batch.shape[1:])))
