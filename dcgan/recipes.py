@@ -40,12 +40,6 @@ class Recipe(BaseRecipe):
     batch_size: int = define_setting(
         BATCH_SIZE, "images per batch", cli.make_integer_parser(2, MAX_BATCH_SIZE)
     )
-    learning_rate: float = define_setting(
-        1e-3,
-        "the peak learning rate; auto is 0.002, and less above 32 pixels: 0.0005 at 64",
-        cli.parse_positive,
-        short_name="lr",
-    )
     adam_beta1: float = define_setting(
         0.9, "Adam's beta1; auto is 0 for wasserstein, and otherwise 0.5", cli.parse_decay_rate
     )

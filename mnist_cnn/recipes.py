@@ -19,12 +19,6 @@ DIGITS = list("0123456789")
 class Recipe(BaseRecipe):
     """In the help, photos are images of any shape other than MNIST's."""
 
-    learning_rate: float = define_setting(
-        1e-3,
-        "the peak learning rate; auto is 0.002 for photos, and otherwise 0.004",
-        cli.parse_positive,
-        short_name="lr",
-    )
     validation_fraction: float = define_setting(
         0.0,
         "the fraction of each class that is held out, unless the data has its own val split",

@@ -52,7 +52,10 @@ class BaseRecipe:
         "adam", ", ".join(OPTIMIZERS), cli.make_choice_parser(OPTIMIZERS)
     )
     learning_rate: float = define_setting(
-        1e-3, "the peak learning rate", cli.parse_positive, short_name="lr"
+        1e-3,
+        "the peak learning rate; auto depends on the image shape",
+        cli.parse_positive,
+        short_name="lr",
     )
     warmup_fraction: float = define_setting(
         0.0, "the fraction of the run with linear learning rate warmup", cli.parse_fraction

@@ -94,7 +94,8 @@ def _log_summary(run: TrainingRun, network: Network) -> None:
     logger.info(
         f"TensorFlow {tf.__version__} on {fast_ops.get_device_name()}, "
         f"{config.settings['recipe']} recipe, {run.recipe.steps:,} steps with batch "
-        f"size {run.recipe.batch_size}, writing to {run.stored.path}"
+        f"size {run.recipe.batch_size} and learning rate {run.recipe.learning_rate:g}, "
+        f"writing to {run.stored.path}"
     )
     differences = format_overrides(config, network.recipes)
     if differences:
