@@ -87,7 +87,7 @@ def _iterate_pages(
             if is_data_file(path) and not is_image_file(path):
                 splits = (preprocess_arrays(images, config) for images in read_images(path))
                 for number, image in enumerate(itertools.chain.from_iterable(splits), 1):
-                    yield f"{path}:{number}", wrap_character(image, np.atleast_3d(image)[..., 0])
+                    yield f"{path}:{number}", wrap_character(image)
             else:
                 yield str(path), read_page(read_bytes(path), path, config)
         except (UserError, OSError) as error:

@@ -11,13 +11,13 @@ from harness.data.data_files import is_idx
 from harness.data.dataset import load_labeled_splits
 from harness.data.examples import Examples
 from harness.filesystem import PathLike
-from harness.imaging.conversion import convert_to_grayscale
+from harness.imaging.conversion import convert_to_grayscale, to_pillow_image
 from harness.imaging.decoding import read_bytes
 from harness.imaging.pixels import flatten_examples
 from harness.logs import logger
 from harness.ocr import pipeline
 from harness.ocr.confidence import OcrResult
-from harness.preprocessing.normalization import preprocess_file, preprocess_image
+from harness.preprocessing.normalization import preprocess_file
 from harness.runs.datasets import load_run_dataset, match_single_split
 from harness.runs.directory import resolve_run
 from harness.runs.loading import TrainedNetwork, broadcast_classes
@@ -74,10 +74,11 @@ class Classifier(TrainedNetwork):
         config = self.preprocessing
         if isinstance(picture, (str, os.PathLike)):
             page = pipeline.read_page(read_bytes(Path(picture)), picture, config)
-        else:
+        elif config.decodes_to_grayscale:
             gray, reduction = convert_to_grayscale(picture)
-            image = None if config.decodes_to_grayscale else preprocess_image(picture, config)
-            page = pipeline.segment_page(gray, config, reduction, image)
+            page = pipeline.segment_page(gray, config, reduction)
+        else:
+            page = pipeline.wrap_plain_image(to_pillow_image(picture), config)
         return self.recognize_pages([page])[0]
 
     def recognize_pages(self, pages: Sequence[pipeline.Page]) -> List[OcrResult]:

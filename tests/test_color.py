@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 
 import dcgan
 import dcgan.__main__
@@ -55,6 +55,19 @@ def test_classifier_learns_colors_and_predicts_from_training_pixels(photos, colo
         assert (character.label, character.box) == ("red", (0, 0, 48, 40))
         np.testing.assert_array_equal(character.image, pixels)
     assert color_classifier.compute_input_gradients(pixels, "blue").shape == (1, 32, 32, 3)
+
+
+def test_read_gives_the_upright_box_and_pixels_of_a_rotated_photo(
+    tmp_path, photos, color_classifier
+):
+    upright = Image.open(photos / "red/0.png")
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    upright.rotate(90, expand=True).save(tmp_path / "rotated.png", exif=exif)
+    (character,) = color_classifier.read(tmp_path / "rotated.png")
+    assert character.box == (0, 0, 48, 40)
+    expected = color_classifier.read_picture(photos / "red/0.png")
+    np.testing.assert_array_equal(character.image, expected)
 
 
 def test_classifier_commands_keep_color(capsys, tmp_path, photos, color_classifier):

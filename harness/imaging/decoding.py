@@ -54,7 +54,8 @@ def is_image_file(path: Path) -> bool:
 
 def read_grayscale(path: Path) -> np.ndarray:
     """uint8 `[height, width]`, upright, and at most MAX_WORKING_SIZE along each side."""
-    return decode_image(read_bytes(path), path)[0]
+    with open_image(read_bytes(path), path) as image:
+        return decode_grayscale(image)[0]
 
 
 def read_bytes(path: Path) -> bytes:
@@ -67,14 +68,8 @@ def read_bytes(path: Path) -> bytes:
         raise UserError(f"{path} does not exist; check the path") from error
 
 
-def decode_image(content: bytes, name: object) -> Tuple[np.ndarray, float]:
-    """Like `read_grayscale` for a file's `content`. Also returns the downscaling factor."""
-    with open_image(content, name) as image:
-        return decode_grayscale(image)
-
-
 def decode_grayscale(image: Image.Image) -> Tuple[np.ndarray, float]:
-    """Like `decode_image`, for an image from `open_image`."""
+    """`read_grayscale` for an image from `open_image`, and the factor of the downscaling."""
     original_size = max(image.size)
     image.draft("L", (MAX_WORKING_SIZE, MAX_WORKING_SIZE))  # a JPEG decodes at a lower resolution
     gray, _ = convert_to_grayscale(image)

@@ -8,9 +8,11 @@ from dataclasses import replace
 from typing import Any, Callable, List, NamedTuple, Optional, Sequence, Tuple
 
 import numpy as np
+from PIL import Image
 
 from harness.errors import UserError, prefix_errors
-from harness.imaging.decoding import decode_image
+from harness.imaging.conversion import convert_image
+from harness.imaging.decoding import decode_grayscale, open_image
 from harness.imaging.intensity import are_blank
 from harness.imaging.morphology import MAX_TINY_IMAGE_SIZE
 from harness.ocr.confidence import OcrResult, score_characters
@@ -30,7 +32,6 @@ from harness.preprocessing.grouping import merge_main_components, select_main_co
 from harness.preprocessing.normalization import (
     is_unsegmented,
     normalize_character,
-    preprocess_file,
     preprocess_image,
     segment_image,
 )
@@ -58,28 +59,22 @@ class Page(NamedTuple):
 
 def read_page(content: bytes, name: object, config: PreprocessingConfig) -> Page:
     """The page in an image file's `content`. `name` is for error messages."""
-    gray, reduction = decode_image(content, name)
-    image = None if config.decodes_to_grayscale else preprocess_file(content, name, config)
+    with open_image(content, name) as image:
+        if not config.decodes_to_grayscale:
+            return wrap_plain_image(image, config)
+        gray, reduction = decode_grayscale(image)
     with prefix_errors(name):
-        return segment_page(gray, config, reduction, image)
+        return segment_page(gray, config, reduction)
 
 
-def segment_page(
-    gray: np.ndarray,
-    config: PreprocessingConfig,
-    scale: Any = 1,
-    image: Optional[np.ndarray] = None,
-) -> Page:
+def segment_page(gray: np.ndarray, config: PreprocessingConfig, scale: Any = 1) -> Page:
     """Detects the page, extracts its components, and groups them into text lines.
 
-    `scale` is the factor by which `gray` was downscaled; the boxes of the result undo it. A plain
-    image is one example as a whole, and `image` is that if it cannot be made from `gray`.
+    `scale` is the factor by which `gray` was downscaled; the boxes of the result undo it.
     """
     if is_unsegmented(gray, config):
-        image = preprocess_image(gray, config) if image is None else image
-        if config.dark_background and _measure_curvature(image) < MAX_SHADING_CURVATURE:
-            return Page()  # the classes are objects on a background, and this has only shading
-        return wrap_character(image, gray)._replace(scale=scale)
+        size = np.multiply(scale, gray.shape[::-1])
+        return _wrap_whole_image(preprocess_image(gray, config), size, config)
     components, shape, offset = segment_image(gray, config)
     lines, unassigned = find_lines(components)
     if config.multi_component and components:
@@ -89,13 +84,18 @@ def segment_page(
     return Page(lines, unassigned, merged, shape, offset, scale, gray)
 
 
-def wrap_character(image: np.ndarray, gray: np.ndarray) -> Page:
-    """A page with one character: `image`, which is `gray` after preprocessing."""
-    return (
-        Page()
-        if are_blank(np.atleast_3d(image).T).all()
-        else Page(merged=Hypothesis(Component(gray, 0, 0), "character", image=image))
-    )
+def wrap_plain_image(image: Image.Image, config: PreprocessingConfig) -> Page:
+    """A page with one example, which is all of `image`."""
+    upright = convert_image(image, config.pillow_mode, config.background_level)
+    return _wrap_whole_image(preprocess_image(upright, config), upright.size, config)
+
+
+def wrap_character(example: np.ndarray) -> Page:
+    """A page with one character, `example`, which has been preprocessed."""
+    planes = np.atleast_3d(example).T
+    if are_blank(planes).all():
+        return Page()
+    return Page(merged=Hypothesis(Component(planes[0], 0, 0), "character", image=example))
 
 
 def recognize_pages(
@@ -112,6 +112,13 @@ def recognize_pages(
                 [result, *_decode_pages(views, config, class_names, predict)]
             )
     return results
+
+
+def _wrap_whole_image(example: np.ndarray, size: Any, config: PreprocessingConfig) -> Page:
+    """`size` is the width and the height of the image that was preprocessed to `example`."""
+    if config.dark_background and _measure_curvature(example) < MAX_SHADING_CURVATURE:
+        return Page()  # the classes are objects on a background, and this has only shading
+    return wrap_character(example)._replace(scale=np.divide(size, config.image_size))
 
 
 def _measure_curvature(image: np.ndarray) -> int:

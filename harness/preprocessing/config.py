@@ -55,6 +55,10 @@ class PreprocessingConfig:
         return get_array_shape(self.image_shape)
 
     @property
+    def pillow_mode(self) -> str:
+        return "L" if self.channels == 1 else "RGB"
+
+    @property
     def decodes_to_grayscale(self) -> bool:
-        """Whether preprocessing starts from the result of `decoding.decode_image`."""
+        """Whether preprocessing starts from the result of `decoding.decode_grayscale`."""
         return self.channels == 1 and self.background_level is None

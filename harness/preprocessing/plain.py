@@ -13,7 +13,7 @@ REDUCING_GAP = 3  # Pillow's faster two-step downscaling, which looks the same f
 
 def preprocess_plain_image(image: Image.Image, config: PreprocessingConfig) -> np.ndarray:
     """uint8 of `config.array_shape`, from a Pillow image of any mode and size."""
-    image = convert_image(image, "L" if config.channels == 1 else "RGB", config.background_level)
+    image = convert_image(image, config.pillow_mode, config.background_level)
     if config.white_level != 255:
         image = Image.fromarray(rescale_intensity(np.asarray(image), config.white_level))
     elif not config.decodes_to_grayscale:

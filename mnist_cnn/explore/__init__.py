@@ -42,7 +42,6 @@ def create_app(classifier: Classifier) -> Flask:
     """Creates the app that serves the page for `classifier`."""
     app = server.create_app(Path(__file__).parent / "page", classifier.weights, DEFAULT_PORT)
     preprocessing = classifier.run.config.preprocessing
-    mode = "RGB" if preprocessing.channels == 3 else "L"
     compute_activations = _build_activations_function(classifier)
     example = _create_example_image(classifier)
     filters = _render_filters(classifier)
@@ -83,7 +82,7 @@ def create_app(classifier: Classifier) -> Flask:
         ]
         response: dict = {"characters": characters, "rejected_boxes": result.unread}
         with open_image(content, UPLOAD_NAME) as upload:
-            image = convert_image(upload, mode, preprocessing.background_level)
+            image = convert_image(upload, preprocessing.pillow_mode, preprocessing.background_level)
             image = stretch_binary_image(image)
         response["width"], response["height"] = image.size
         if "preview" in request.args:  # browsers cannot display some formats, such as TIFF

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from harness.imaging.decoding import decode_image
+from harness.imaging.decoding import decode_grayscale, open_image
 from harness.preprocessing import binarization
 from harness.preprocessing.page_detection import crop_to_page
 from tests import degradation
@@ -30,7 +30,8 @@ def test_foreground_is_found_under_uneven_light_in_either_polarity(background, s
 def test_lamp_light_is_not_a_page_region(mnist):
     random = np.random.RandomState(0)
     for digit in mnist.train.images[:100]:
-        photo, _ = decode_image(degradation.add_uneven_light(digit, random), "photo")
+        with open_image(degradation.add_uneven_light(digit, random), "photo") as image:
+            photo, _ = decode_grayscale(image)
         assert crop_to_page(photo)[1].shape == photo.shape
         foreground, _ = extract_foreground(photo)
         assert photo[foreground > 0.7 * foreground.max()].mean() < 110  # the foreground only
