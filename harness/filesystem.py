@@ -38,7 +38,7 @@ def iterate_files(directory: Path) -> Iterator[Path]:
 
 def is_symlink_cycle(directory: Path) -> bool:
     """Whether `directory` is one of those through which its path leads."""
-    return any(map(directory.samefile, directory.parents))
+    return any(map(directory.samefile, directory.absolute().parents))
 
 
 def is_run_directory(path: Path) -> bool:
