@@ -12,7 +12,7 @@ from dcgan.inference import Generator, list_saved_grids, sample_latents
 from harness.errors import UserError
 from harness.imaging.grids import make_grid
 from harness.web import server
-from harness.web.views import decode_png, encode_data_url, render_layers
+from harness.web.views import decode_pixels, encode_data_url, render_layers
 
 DEFAULT_PORT = 8281
 GRID_SIZE = 10  # the number of columns, and the maximum number of rows on a page
@@ -120,7 +120,7 @@ def create_app(generator: Generator) -> Flask:
         path = saved_grids.get(step)
         if path is None or path.is_symlink() or not path.is_file():
             abort(404, f"The run has no saved grid for step {step}.")
-        pixels = decode_png(path.read_bytes(), 3, path)  # a grayscale run's file is RGB too
+        pixels = decode_pixels(path.read_bytes(), "RGB", path)  # a grayscale run's file is RGB too
         rows = get_rows()
         # With many classes, each pixel row of the file holds several class rows side by side.
         row_shape = (image_size, GRID_SIZE * image_size, 3)

@@ -1,4 +1,4 @@
-"""Encodes images and layer activations for a page, and decodes PNG files."""
+"""Encodes images and layer activations for a page, and decodes the images that it sends."""
 
 import base64
 import io
@@ -8,7 +8,7 @@ from typing import Any, Dict, List
 import numpy as np
 from PIL import Image
 
-from harness.errors import UserError
+from harness.imaging.decoding import open_image
 from harness.imaging.grids import make_grid
 
 MAX_SINGLE_ROW_TILES = 12
@@ -23,18 +23,10 @@ def encode_data_url(pixels: np.ndarray) -> str:
     return "data:image/png;base64," + base64.b64encode(buffer.getvalue()).decode()
 
 
-def decode_png(content: bytes, channels: int, name: object) -> np.ndarray:
-    """Returns uint8 `[height, width]`, or `[height, width, 3]` if `channels` is 3.
-
-    Raises:
-        UserError: `content` is not a complete PNG file. The message starts with `name`.
-    """
-    try:
-        with Image.open(io.BytesIO(content), formats=["PNG"]) as image:
-            return np.asarray(image.convert("RGB" if channels == 3 else "L"))
-    except (OSError, SyntaxError, ValueError) as error:
-        cause = "no valid header" if isinstance(error, Image.UnidentifiedImageError) else error
-        raise UserError(f"{name} cannot be read as a PNG image ({cause})") from error
+def decode_pixels(content: bytes, mode: str, name: object) -> np.ndarray:
+    """The pixels in an image file's `content`, in a Pillow `mode`. `name` is for error messages."""
+    with open_image(content, name) as image:
+        return np.asarray(image.convert(mode))
 
 
 def render_layers(layers: Dict[str, np.ndarray], descriptions: Dict[str, str]) -> List[Any]:

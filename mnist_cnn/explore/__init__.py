@@ -18,7 +18,7 @@ from harness.preprocessing.config import MNIST_SHAPE
 from harness.runs.datasets import load_run_dataset
 from harness.runs.layers import find_layers
 from harness.web import server
-from harness.web.views import decode_png, encode_data_url, render_layers
+from harness.web.views import decode_pixels, encode_data_url, render_layers
 from mnist_cnn.inference import Classifier
 
 DEFAULT_PORT = 8280
@@ -93,7 +93,7 @@ def create_app(classifier: Classifier) -> Flask:
     @app.post("/inspect")
     def get_activations() -> dict:
         """The probabilities and activations for the network input in the request body, a PNG."""
-        image = decode_png(request.get_data(), preprocessing.channels, UPLOAD_NAME)
+        image = decode_pixels(request.get_data(), preprocessing.pillow_mode, UPLOAD_NAME)
         activations = compute_activations(image)
         *_, last_layer = activations.values()
         return {

@@ -134,7 +134,7 @@ def test_saved_grid_has_labels_and_stays_in_viewport(page, width):
     ("corrupt_file", "cause"),
     [
         (lambda path: path.write_bytes(path.read_bytes()[:2000]), "truncated"),
-        (lambda path: path.write_bytes(b""), "no valid header"),
+        (lambda path: path.write_bytes(b""), "is empty"),
         (lambda path: save_image(path, np.zeros((56, 280), np.uint8)), "has shape (56, 280, 3)"),
     ],
 )
