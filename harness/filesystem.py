@@ -53,9 +53,8 @@ def write_atomically(path: Path) -> Iterator[Path]:
     if target.exists() and not (target.is_file() or target.is_dir()):
         raise UserError(f"{path} is a device or a pipe; pass a regular file")
     # An existing directory may be a mount point or a working directory, so it is filled in place.
-    temp_path = (
-        target if target.is_dir() else target.parent
-    ) / f"{TEMP_PREFIX}{os.getpid()}{path.suffix}"
+    directory = target if target.is_dir() else target.parent
+    temp_path = directory / f"{TEMP_PREFIX}{os.getpid()}{path.suffix}"
     try:
         temp_path.parent.mkdir(parents=True, exist_ok=True)
         yield temp_path

@@ -102,15 +102,8 @@ def _upgrade_to_format_4(config: Json, resume_from: Optional[int]) -> None:
         settings.update(discriminator_updates=1, generator_updates=2)
     if resume_from is not None and settings.keys() & {"take_turns", *REMOVED_GAN_SETTINGS}:
         config["earlier"] = {"settings": stored, "until": f"step-{resume_from}"}
-        retained_names = (
-            "seed",
-            "steps",
-            "batch_size",
-            "learning_rate",
-            "init_from",
-            "sample_every",
-        )
-        settings = {name: stored[name] for name in retained_names if name in stored}
+        names = ("seed", "steps", "batch_size", "learning_rate", "init_from", "sample_every")
+        settings = {name: stored[name] for name in names if name in stored}
         settings.update(FORMAT_4_GAN_SETTINGS, recipe="tuned")
         if settings.get("init_from"):
             settings.update(recipe="fine-tune", warm_up=0.1)

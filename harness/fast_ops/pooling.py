@@ -66,12 +66,8 @@ def _take_maximum(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
 def _is_image_convolution(op: tf.Operation) -> bool:
     if op.type != "Conv2D" or not has_supported_attributes(op):
         return False
-    return get_shape(op.inputs[0])[3] <= MAX_IMAGE_CHANNELS and op.get_attr("strides") == [
-        1,
-        1,
-        1,
-        1,
-    ]
+    channels = get_shape(op.inputs[0])[3]
+    return channels <= MAX_IMAGE_CHANNELS and op.get_attr("strides") == [1, 1, 1, 1]
 
 
 def _convolve_corners(x: tf.Tensor, w: tf.Tensor) -> List[tf.Tensor]:

@@ -58,11 +58,8 @@ def compute_split_fingerprint(*splits: Examples) -> str:
 def match_run_dataset(run: Run, dataset: Dataset, with_retained: bool = True) -> Optional[Dataset]:
     """`dataset` with the run's splits and classes, or None if it is not the run's data."""
     config = run.config
-    retained = (
-        dict(np.load(run.path / run_files.RETAINED))
-        if (run.path / run_files.RETAINED).exists()
-        else {}
-    )
+    retained_path = run.path / run_files.RETAINED
+    retained = dict(np.load(retained_path)) if retained_path.exists() else {}
     class_names = [name for name in config.class_names if name not in retained.get("y_train", [])]
     if len(dataset.class_names) != len(class_names):
         return None

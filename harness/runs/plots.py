@@ -1,6 +1,7 @@
 """Plots of runs' metrics. matplotlib is slow to import, so it loads on first use."""
 
 import logging
+import os
 import warnings
 from contextlib import contextmanager
 from functools import lru_cache
@@ -99,9 +100,7 @@ def _find_font_file(text: str) -> Optional[str]:
 
     fonts = sorted(font_manager.fontManager.ttflist, key=lambda f: (f.weight != 400, f.fname))
     files = [font.fname for font in fonts if "Last Resort" not in font.name]
-    for file in filter(
-        lambda file: Path(file).exists(), [font_manager.findfont("DejaVu Sans"), *files]
-    ):
+    for file in filter(os.path.exists, [font_manager.findfont("DejaVu Sans"), *files]):
         font = font_manager.get_font(file)
         if all(font.get_char_index(ord(character)) for character in text):
             return file

@@ -77,8 +77,7 @@ def _dump_syntax_tree(content: bytes) -> str:
     except (SyntaxError, ValueError):  # it was written for a newer Python
         return repr(content)
     for node in ast.walk(tree):
-        if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)) and ast.get_docstring(
-            node
-        ):
+        is_scope = isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef))
+        if is_scope and ast.get_docstring(node):  # type: ignore[arg-type]
             del node.body[0]
     return ast.dump(tree)

@@ -54,9 +54,8 @@ def open_run(
         if run.stored.state < State.TRAINED:
             run = replace(run, stored=output_directory.update_run_files(run, network.source))
             _log_summary(run, network)
-        with tf.Graph().as_default(), fast_ops.enabled(
-            not run.stored.config.runtime.get("plain_ops")
-        ):
+        use_rewrites = not run.stored.config.runtime.get("plain_ops")
+        with tf.Graph().as_default(), fast_ops.enabled(use_rewrites):
             tf.set_random_seed(run.seed)  # for any stateful random op in an edited model
             yield run
 
