@@ -13,7 +13,7 @@ __all__ = list(_MODULES)
 
 
 def __getattr__(name: str) -> Any:
-    """Imports lazily, because TensorFlow is slow to import."""
+    """Imports lazily, so that `deepnn` does not wait for the OCR and its libraries."""
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(_MODULES[name]), name)

@@ -1,1 +1,1 @@
-"""More to learn from than the data holds: warps, and digits and scribbles drawn by code."""
+"""Data augmentation: random affine transforms, and synthetic digits and outliers."""

@@ -159,7 +159,7 @@ def test_stop_signal_saves_and_prints_resume_command(capsys, tmp_path, inject_fa
 
 def test_non_finite_loss_stops_the_run(capsys, tmp_path, small_set, tiny_models):
     flags = ["--data", small_set, "--learning-rate", 1e30, "--steps", 5, "--out", tmp_path]
-    # TensorFlow 2's ReLU turns NaN into 0, so there it is the weights that give the run away.
+    # TensorFlow 2's ReLU turns NaN into 0, so there only the weights show the divergence.
     message = capture_error(capsys, train_cnn.main, *flags)
     assert "not finite" in message and "--learning-rate 1e+30" in message
     assert train_cnn.train(data=small_set, steps=1, out=tmp_path).run.finished  # it is reusable
