@@ -99,7 +99,7 @@ class Recipe(BaseRecipe):
     )
     output_init_scale: float = define_setting(
         1.0,
-        "scales g_deconv2d4's initial weights; auto is 0.1 before tanh, and otherwise 1",
+        "scales the initial image, through g_bn3's gamma; auto is 0.1 before tanh, and otherwise 1",
         cli.parse_positive,
         initialization=True,
     )

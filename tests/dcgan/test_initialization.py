@@ -49,14 +49,18 @@ def test_image_channel_init_scale_skips_label_channels(session):
     assert ratios.mean(axis=(0, 1, 3)) == pytest.approx([10, 1, 1, 1], rel=1e-4)
 
 
-@pytest.mark.parametrize(("unconditional", "expected"), [(False, 1), (True, 0.1)])
-def test_unconditional_generator_starts_with_small_output_weights(
-    session, mnist, unconditional, expected
+@pytest.mark.parametrize(
+    ("unconditional", "channels", "expected"), [(False, 1, 1), (True, 1, 0.1), (False, 3, 0.1)]
+)
+def test_generator_that_ends_in_tanh_starts_with_a_small_gamma(
+    session, mnist, unconditional, channels, expected
 ):
-    recipe = replace(RECIPES["tuned"], unconditional=unconditional).resolve(mnist, from_mnist=True)
+    dataset = replace(mnist, preprocessing=replace(mnist.preprocessing, channels=channels))
+    recipe = replace(RECIPES["tuned"], unconditional=unconditional).resolve(dataset, False)
     model.generator(tf.zeros([2, 100]), recipe.select_labels(tf.eye(2, 10)))
-    ratios = compute_ratios(session, recipe).get("g_deconv2d4/weights", 1)
-    np.testing.assert_allclose(ratios, expected, rtol=1e-4)
+    ratios = compute_ratios(session, recipe)
+    np.testing.assert_allclose(ratios.get("g_bn3/gamma", 1), expected, rtol=1e-4)
+    assert "g_deconv2d4/weights" not in ratios
 
 
 def test_pretrained_weights_are_not_scaled(session):
@@ -71,6 +75,14 @@ def test_missing_layer_gets_a_warning(capsys, session):
     models.discriminator(tf.zeros([2, 28, 28, 1]), tf.eye(2, 3))
     assert not compute_ratios(session, Recipe(image_channel_init_scale=10))
     assert "names d_conv2d1, which is not in the model" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("output_init_scale", [1, 0.1])
+def test_missing_layer_gets_no_warning_unless_its_scale_is_set(capsys, session, output_init_scale):
+    ops.deconv2d(tf.zeros([2, 14, 14, 1]), [None, 28, 28, 1], name="g_deconv2d4")
+    model.discriminator(tf.zeros([2, 28, 28, 1]), tf.eye(2, 3))
+    compute_ratios(session, Recipe(init_scale=4, output_init_scale=output_init_scale))
+    assert ("names g_bn3" in capsys.readouterr().err) == (output_init_scale != 1)
 
 
 def test_init_scale_applies_to_every_hidden_layer(session):
