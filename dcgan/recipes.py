@@ -6,7 +6,7 @@ from typing import Any, Callable, Dict
 import numpy as np
 
 from dcgan.losses import LOSSES
-from dcgan.model import BATCH_SIZE, Z_DIM
+from dcgan.model import BATCH_SIZE, Z_DIM, get_output_range
 from harness import cli
 from harness.data.dataset import UNLABELED_CLASS_NAME, Dataset
 from harness.errors import UserError
@@ -143,16 +143,17 @@ class Recipe(BaseRecipe):
         class_sizes = np.bincount(dataset.train.labels)
         is_small = class_sizes.sum() < MIN_DATASET_SIZE or class_sizes.min() < MIN_CLASS_SIZE
         has_labels = len(class_sizes) > 1 and not self.unconditional
-        is_color = dataset.preprocessing.channels > 1
+        channels = dataset.preprocessing.channels
+        ends_in_tanh = get_output_range(self.select_labels(np.eye(1)), channels) == (-1, 1)
         # The dense layers grow with the image's area, and at the full rate tanh then saturates.
         area_ratio = max(1, dataset.preprocessing.image_size / 32) ** 2
         recipe = self.replace_auto(
             learning_rate=2e-3 / area_ratio,
-            image_channel_init_scale=5.0 if is_color else 10.0,
+            image_channel_init_scale=5.0 if channels > 1 else 10.0,
             wrong_labels=float(has_labels),
             adam_beta1=0.0 if self.loss == "wasserstein" else 0.5,  # with momentum, WGAN oscillates
             gradient_penalty=10.0 if self.loss == "wasserstein" else 0.0,
-            output_init_scale=0.1 if self.unconditional or is_color else 1.0,
+            output_init_scale=0.1 if ends_in_tanh else 1.0,
             max_translation=2 if is_small else 0,
         )
         # Batch norm would make each image's gradient depend on the others (Gulrajani et al., 2017).

@@ -63,6 +63,11 @@ def test_generator_that_ends_in_tanh_starts_with_a_small_gamma(
     assert "g_deconv2d4/weights" not in ratios
 
 
+def test_auto_output_init_scale_follows_an_edited_output_range(monkeypatch, mnist):
+    monkeypatch.setattr("dcgan.recipes.get_output_range", lambda y, channels: (-1, 1))
+    assert RECIPES["tuned"].resolve(mnist, from_mnist=True).output_init_scale == 0.1
+
+
 def test_pretrained_weights_are_not_scaled(session):
     model.discriminator(tf.zeros([2, 28, 28, 1]), tf.eye(2, 3))
     (weights,) = tf.trainable_variables("d_conv2d2/weights")
