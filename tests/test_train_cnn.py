@@ -132,6 +132,12 @@ def test_mismatched_reshape_is_rejected(capsys, monkeypatch, tmp_path, small_set
     assert "8 outputs for 4 inputs" in message
 
 
+def test_dropout_that_stays_on_at_inference_is_rejected(capsys, monkeypatch, tmp_path, small_set):
+    models.patch_models(monkeypatch, deepnn={"norm": lambda h, train: tf.nn.dropout(h, rate=0.25)})
+    message = capture_error(capsys, train_cnn.main, "--data", small_set, "--out", tmp_path)
+    assert "random at inference" in message and "if train else 1.0" in message
+
+
 def test_batch_norm_without_is_train_is_rejected(capsys, monkeypatch, tmp_path, small_set, mnist):
     models.patch_models(monkeypatch, deepnn={"norm": lambda h, train: ops.batch_norm_layer(h)})
     message = capture_error(capsys, train_cnn.main, "--data", small_set, "--out", tmp_path)

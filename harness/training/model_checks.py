@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 import traceback
-import zlib
 from contextlib import contextmanager
 from typing import Callable, Dict, Iterator, List, Optional, Sequence
 
@@ -15,6 +14,7 @@ from harness.logs import logger
 from harness.runs.directory import Run
 from harness.runs.graph_runner import GraphRunner
 from harness.runs.serialized_graph import SerializedGraph
+from harness.seeds import hash_name
 from harness.tensorflow import tf
 
 PROBE_BATCH_SIZE = 4
@@ -49,7 +49,7 @@ def reject_keras_layers() -> Iterator[None]:
 
 
 def check_model(graph: SerializedGraph) -> None:
-    """Rejects a reshape that mixes examples, and inference that depends on the rest of a batch."""
+    """Rejects a reshape that mixes examples, and layers that stay in training mode."""
     name = next(iter(graph.model_outputs))
     remedy = "if you changed a layer's width, change it in the reshape after that layer too"
     try:
@@ -66,6 +66,11 @@ def check_model(graph: SerializedGraph) -> None:
             f"range of {low} to {high}; make its last activation match `get_output_range`"
         )
     is_deterministic = _are_close(first[0], repeated[0])
+    if not (is_deterministic or graph.output_range):  # a generator may add noise to its images
+        raise UserError(
+            f"{name}'s output is random at inference; make the layer that you added depend on "
+            "`train`, as in `dropout(h, 0.75 if train else 1.0, dropout_seed)`"
+        )
     if is_deterministic and not _are_close(first[0], half_batch[0]):
         raise UserError(
             f"{name}'s output for one input depends on the rest of its batch; pass `train` on to "
@@ -131,6 +136,6 @@ def _run_probe(graph: SerializedGraph, batch_sizes: List[int]) -> List[Dict[str,
 
 def _generate_values(name: str, shape: Sequence[Optional[int]]) -> np.ndarray:
     """Pseudorandom float32 values in [-2, 2] that depend on `name` alone."""
-    values = np.random.RandomState(zlib.crc32(name.encode())).uniform(-2, 2, 10_007)
+    values = np.random.RandomState(hash_name(name)).uniform(-2, 2, 10_007)
     sizes = [PROBE_BATCH_SIZE if size is None else size for size in shape]
     return np.resize(np.float32(values), int(np.prod(sizes))).reshape(sizes)
