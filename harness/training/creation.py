@@ -21,7 +21,11 @@ from harness.training.model_checks import check_model
 from harness.training.network import Network, TrainingRun
 from harness.training.options import get_runtime_options
 from harness.training.recipe import RecipeT
-from harness.training.retained_classes import has_subset_of_classes, select_retained_examples
+from harness.training.retained_classes import (
+    has_subset_of_classes,
+    merge_preprocessing,
+    select_retained_examples,
+)
 from harness.training.warm_start import load_pretrained_weights
 
 PREPROCESSING_FLAGS = {field.name for field in fields(PreprocessingOptions)}
@@ -45,7 +49,6 @@ def prepare_new_run(network: Network[RecipeT], options: Settings) -> TrainingRun
     dataset = _load_dataset(
         options.get("data", path), options, source_run, recipe.supports_single_class
     )
-    fingerprint = dataset.compute_fingerprint()
     from_mnist = path is None
     retained = {}
     if source_run:
@@ -57,10 +60,14 @@ def prepare_new_run(network: Network[RecipeT], options: Settings) -> TrainingRun
         )
         if keep_classes or recipe.uses_labels:
             retained = select_retained_examples(source_run, dataset, keep_classes)
-        dataset = add_examples(dataset, retained)
+        preprocessing = merge_preprocessing(dataset.preprocessing, source_run)
+        if retained and preprocessing != dataset.preprocessing:
+            dataset = load_dataset(path, preprocessing, allow_single_class=True)
         run_settings["init_from"] = str(source_run.path.resolve())
         run_settings["init_checksum"] = source_run.checkpoints.compute_checksum()
         run_settings["keep_classes"] = keep_classes
+    fingerprint = dataset.compute_fingerprint()
+    dataset = add_examples(dataset, retained)
     if len(dataset.class_names) < 2 and not recipe.supports_single_class:
         raise UserError(f"{path} has a single class; add more, or pass --keep-classes")
 

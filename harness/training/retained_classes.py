@@ -1,5 +1,6 @@
 """Rehearsal: keeps a fine-tuned run's former classes, by mixing in their examples."""
 
+from dataclasses import replace
 from typing import Dict
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from harness.data.dataset import Dataset
 from harness.errors import UserError, format_list
 from harness.logs import logger
+from harness.preprocessing.config import PreprocessingConfig
 from harness.runs.datasets import load_run_dataset
 from harness.runs.directory import Run
 
@@ -17,6 +19,21 @@ def has_subset_of_classes(dataset: Dataset, source: Run) -> bool:
     """Whether each class of `dataset` is one of `source`, with the same kind of images."""
     is_same_kind = dataset.preprocessing.kind == source.config.preprocessing.kind
     return is_same_kind and set(dataset.class_names) <= set(source.config.class_names)
+
+
+def merge_preprocessing(config: PreprocessingConfig, source: Run) -> PreprocessingConfig:
+    """`config`, changed so that its images look like the examples that are retained from `source`.
+
+    Otherwise a background or a size would distinguish the new classes from the retained ones.
+    """
+    source_config = source.config.preprocessing
+    return replace(
+        config,
+        box_size=source_config.box_size,
+        multi_component=config.multi_component or source_config.multi_component,
+        dark_background=source_config.dark_background,
+        background_level=source_config.background_level,
+    )
 
 
 def select_retained_examples(

@@ -4,6 +4,7 @@ import pytest
 import train_cnn
 import train_dcgan
 from harness.errors import UserError
+from harness.runs.datasets import load_run_dataset
 from harness.tensorflow import tf
 from harness.training.initial_weights import initialize_variables
 from mnist_cnn.augmentation import synthetic
@@ -175,3 +176,16 @@ def test_unconditional_fine_tuning_retains_no_classes(tmp_path, mnist, small_set
     data = save_npz(tmp_path / "a.npz", images=mnist.train.images[:20], labels=[1, 7] * 10)
     train_dcgan.train(init_from=tmp_path / "a", data=data, steps=1, out=tmp_path / "b")
     assert not (tmp_path / "b/retained.npz").exists()
+
+
+def test_retained_classes_pass_on_their_background(tmp_path, mnist, small_set, tiny_models):
+    options = {"pictures": "plain", "steps": 1}
+    train_cnn.train(data=small_set, out=tmp_path / "source", **options)
+    examples = mnist.test.select_classes(["3", "7"]).sample(40)
+    labels = np.array(examples.class_names)[examples.labels]
+    on_white = save_npz(tmp_path / "a.npz", images=255 - examples.images, labels=labels)
+    tuned = train_cnn.train(
+        init_from=tmp_path / "source", data=on_white, out=tmp_path / "run", **options
+    )
+    assert len(tuned.class_names) == 10 and tuned.preprocessing.dark_background
+    assert not load_run_dataset(tuned.run).train.images[:, 0, 0].any()
