@@ -164,3 +164,10 @@ def test_summary_shows_the_shapes_at_64_pixels(capsys, photos):
 def test_mnist_trains_at_another_size(tmp_path, tiny_models):
     options = {"pictures": "plain", "image_size": 8, "steps": 1}
     assert train_cnn.train(out=tmp_path, **options).image_shape == (8, 8, 1)
+
+
+def test_fine_tuning_reads_handwriting_at_the_source_runs_shape(tmp_path, small_set, tiny_models):
+    options = {"data": small_set, "steps": 1}
+    train_cnn.train(pictures="plain", image_size=32, out=tmp_path / "source", **options)
+    tuned = train_cnn.train(init_from=tmp_path / "source", out=tmp_path / "run", **options)
+    assert (tuned.preprocessing.kind, tuned.image_shape) == ("plain", (32, 32, 1))

@@ -11,7 +11,7 @@ from harness.data.dataset import Dataset, load_dataset
 from harness.data.examples import Examples
 from harness.errors import UserError
 from harness.logs import logger
-from harness.preprocessing.config import PreprocessingOptions
+from harness.preprocessing.config import MNIST_SHAPE, PreprocessingOptions
 from harness.runs.config import Config, DataSource, Settings
 from harness.runs.datasets import add_examples, compute_split_fingerprint, load_run_dataset
 from harness.runs.directory import Run, resolve_run
@@ -118,6 +118,8 @@ def _load_dataset(
             value = getattr(source_run.config.preprocessing, name)
             if flags.setdefault(name, value) != value:
                 raise settings.create_source_mismatch_error(source_run, name, value)
+        if source_run.config.preprocessing.image_shape != MNIST_SHAPE:  # which handwriting has
+            flags.setdefault("pictures", "plain")
         if not options.keys() & {"data", "pictures", "split_characters"}:
             return load_run_dataset(source_run, with_retained=False)
     return load_dataset(path, PreprocessingOptions(**flags), allow_single_class or bool(source_run))
