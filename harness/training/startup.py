@@ -78,7 +78,7 @@ def _report_stop(run: Run, network: Network) -> Iterator[None]:
     try:
         yield
     except KeyboardInterrupt:
-        logger.warning(f"To resume:\n{_format_resume_command(run)}")
+        logger.warning(f"To resume:\n{_format_resume_command(run, network)}")
         raise
     except DivergenceError as error:
         write_bytes(run.path / run_files.DIVERGENCE, f"{error}\n".encode())
@@ -101,8 +101,8 @@ def _log_summary(run: TrainingRun, network: Network) -> None:
         logger.info(f"Differences from the recipe: {differences}")
 
 
-def _format_resume_command(run: Run) -> str:
+def _format_resume_command(run: Run, network: Network) -> str:
     """The run stores its settings, so the command needs only its directory."""
-    if Path(sys.argv[0]).name == f"train_{run.config.network}.py":
+    if Path(sys.argv[0]).name in network.source:  # the script, which may be a user's copy
         return format_command(sys.argv[0], "--out", str(run.path))
     return format_training_command(run.config.network, "--out", str(run.path))

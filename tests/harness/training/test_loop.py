@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -155,6 +156,16 @@ def test_stop_signal_saves_and_prints_resume_command(capsys, tmp_path, inject_fa
     with change_directory(tmp_path), pytest.raises(SystemExit, match=str(128 + signal_number)):
         capture_output(capsys, train_cnn.main, *flags)
     assert capsys.readouterr().err.endswith("step 3\nTo resume:\ntrain-cnn --out runs/cnn-1\n")
+
+
+def test_resume_command_names_a_copy_of_the_script(capsys, monkeypatch, inject_fault):
+    network = replace(train_cnn.NETWORK, source={"train_mine.py": b""})
+    monkeypatch.setattr(train_cnn, "NETWORK", network)
+    monkeypatch.setattr(sys, "argv", ["train_mine.py"])
+    flags = inject_fault(lambda *_: signal.getsignal(signal.SIGTERM)(signal.SIGTERM, None))
+    with pytest.raises(SystemExit):
+        capture_output(capsys, train_cnn.main, *flags)
+    assert " train_mine.py --out " in capsys.readouterr().err
 
 
 def test_non_finite_loss_stops_the_run(capsys, tmp_path, small_set, tiny_models):
