@@ -56,6 +56,11 @@ def get_source_key(source: Source) -> Tuple[Tuple[str, str], ...]:
 
 def iterate_diffs(baseline: Source, variant: Source) -> Iterator[Tuple[str, str]]:
     """The name and the changed lines of each file whose code differs."""
+    # A script and a user's copy of it have different names, and are compared with each other.
+    scripts = [name for name in baseline.keys() ^ variant.keys() if "/" not in name]
+    if len(scripts) == 2:
+        original, copy = sorted(scripts, key=variant.__contains__)
+        baseline = {copy if name == original else name: baseline[name] for name in baseline}
     for name in {**baseline, **variant}:
         original_name = REVISION_PATTERN.sub("", name)
         before, after = (

@@ -25,6 +25,13 @@ def test_source_key_ignores_only_comments_and_formatting(edited, is_same):
     assert bool(list(iterate_diffs(baseline, variant))) != is_same
 
 
+def test_diff_pairs_a_script_with_its_copy():
+    copy = {"train_mine.py": ORIGINAL.replace(b"relu", b"tanh")}
+    assert list(iterate_diffs({"train_cnn.py": ORIGINAL}, copy)) == [
+        ("train_mine.py", "-    return relu(x)\n+    return tanh(x)")
+    ]
+
+
 def test_other_code_is_stored_on_resuming_and_rejected_once_finished(
     capsys, monkeypatch, tmp_path, small_set, tiny_models
 ):
