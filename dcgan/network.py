@@ -14,7 +14,7 @@ from harness.errors import UserError
 from harness.imaging.pixels import convert_range, get_array_shape
 from harness.preprocessing.config import ImageShape
 from harness.runs.serialized_graph import Signature
-from harness.runs.source import read_source
+from harness.runs.source import SHARED_FILES, read_source
 from harness.tensorflow import tf
 from harness.training import Network
 
@@ -26,7 +26,7 @@ SOURCE_FILES = [
     "dcgan/augmentation.py",
     "dcgan/initialization.py",
     "dcgan/ema.py",
-    "ops.py",
+    *SHARED_FILES,
 ]
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from harness.imaging.pixels import get_array_shape
 from harness.preprocessing.config import ImageShape
 from harness.runs.serialized_graph import Signature
-from harness.runs.source import read_source
+from harness.runs.source import SHARED_FILES, read_source
 from harness.tensorflow import tf
 from harness.training import Network
 from mnist_cnn import reporting
@@ -19,7 +19,7 @@ from mnist_cnn.recipes import Recipe
 
 Model = Callable[..., "tf.Tensor"]  # from `x`, `train` and a `dropout_seed` to logits
 # Each run stores a copy of these and of its script, from which `compare` shows what was edited.
-SOURCE_FILES = ["mnist_cnn/model.py", "mnist_cnn/augmentation/*.py", "ops.py"]
+SOURCE_FILES = ["mnist_cnn/model.py", "mnist_cnn/augmentation/*.py", *SHARED_FILES]
 
 
 def describe_network(

@@ -14,6 +14,7 @@ from harness import run_files
 from harness.filesystem import get_natural_sort_key, write_bytes
 
 Source = Dict[str, bytes]  # each file's content, by its relative path
+SHARED_FILES = ["ops.py", "harness/training/optimizer.py"]  # those that define either network
 REVISION_PATTERN = re.compile(r"^after-step-\d+/")
 
 

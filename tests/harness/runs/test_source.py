@@ -32,6 +32,12 @@ def test_diff_pairs_a_script_with_its_copy():
     ]
 
 
+def test_runs_store_the_learning_rate_schedule(classifier, generator):
+    for network in (classifier, generator):
+        source = b"".join(read_stored_source(network.run.path).values())
+        assert b"def schedule_learning_rate" in source
+
+
 def test_other_code_is_stored_on_resuming_and_rejected_once_finished(
     capsys, monkeypatch, tmp_path, small_set, tiny_models
 ):
