@@ -13,6 +13,7 @@ from harness.filesystem import PathLike
 from harness.logs import logger
 from harness.runs.datasets import compute_split_fingerprint, load_run_dataset, match_single_split
 from harness.runs.directory import Run, list_finished_runs
+from harness.runs.evaluations import format_identifier
 from mnist_cnn.inference import Classifier
 from mnist_cnn.selection import is_near_chance
 
@@ -84,7 +85,9 @@ def compute_scores(
 
 def describe_setup(classifier: Classifier, real: RealExamples, count: Optional[int]) -> str:
     """Everything besides the generator that the scores depend on."""
-    name = f"{classifier.run.path.resolve().name}#{classifier.checkpoints.compute_checksum()}"
+    name = format_identifier(
+        classifier.run.path.resolve(), classifier.checkpoints.compute_checksum()
+    )
     samples = f"{count or NEAREST_NEIGHBOR_SAMPLES} samples"
     return (
         f"by classifier {name} on {samples} against real images #{compute_split_fingerprint(*real)}"

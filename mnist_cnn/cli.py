@@ -19,7 +19,7 @@ from harness.ocr.confidence import CONFIDENCE_THRESHOLD, OcrResult
 from harness.preprocessing.text_lines import MIN_CHARACTER_PIXELS
 from harness.runs.datasets import compute_split_fingerprint
 from harness.runs.directory import Run
-from harness.runs.evaluations import Score, read_evaluations, store_evaluation
+from harness.runs.evaluations import Score, format_identifier, read_evaluations, store_evaluation
 from mnist_cnn.batch_prediction import Prediction, iterate_input_files, predict_files
 from mnist_cnn.inference import load
 from mnist_cnn.overview import draw_overview
@@ -77,8 +77,8 @@ def run_evaluate(args: argparse.Namespace) -> None:
     examples = classifier.load_test_split(args.data)
     scores = classifier.score_examples(examples)
     if args.data:
-        setup = f"on {Path(args.data).resolve().name}#{compute_split_fingerprint(examples)}"
-        store_evaluation(classifier, setup, {"accuracy": scores["accuracy"]})
+        name = format_identifier(Path(args.data).resolve(), compute_split_fingerprint(examples))
+        store_evaluation(classifier, f"on {name}", {"accuracy": scores["accuracy"]})
     if args.json:
         print(json.dumps(scores))
         return

@@ -1,10 +1,11 @@
 """A run's scores for `compare`, and the results of `evaluate` that it stores."""
 
-from typing import Any, Dict, NamedTuple
+from pathlib import Path
+from typing import Any, Dict, NamedTuple, Optional
 
 from harness import run_files
 from harness.errors import UserError
-from harness.filesystem import read_json, write_json
+from harness.filesystem import PathLike, read_json, write_json
 from harness.logs import logger
 from harness.runs.checkpoints import Checkpoints
 from harness.runs.directory import Run
@@ -16,6 +17,11 @@ class Score(NamedTuple):
     setup: str  # everything besides the run that the value depends on, such as the test images
     value: float
     is_evaluation: bool = False  # whether it is from `evaluate`, and not from the end of training
+
+
+def format_identifier(path: PathLike, checksum: Optional[str]) -> str:
+    """`NAME#CHECKSUM` as one word, for the data or the run at the absolute `path`."""
+    return "_".join(f"{Path(path).name}#{checksum}".split())
 
 
 def store_evaluation(network: TrainedNetwork, setup: str, scores: Dict[str, Any]) -> None:

@@ -13,6 +13,7 @@ from harness import run_files
 from harness.errors import UserError, format_training_command
 from harness.filesystem import get_natural_sort_key, is_run_directory, is_symlink_cycle
 from harness.runs.directory import RUNS_DIRECTORY, Run, read_run
+from harness.runs.evaluations import format_identifier
 from harness.runs.serialized_graph import read_graph_key
 from harness.runs.source import get_source_key, read_stored_source
 
@@ -103,8 +104,8 @@ def _format_settings(run: Run) -> Cells:
     cells = {name: str(value) for name, value in config.settings.items() if value is not None}
     del cells["seed"]
     if "init_checksum" in cells:
-        cells["init_from"] = f"{Path(cells['init_from']).name}#{cells.pop('init_checksum')}"
-    cells["data"] = f"{Path(config.data.path or 'MNIST').name}#{run.compute_data_checksum()}"
+        cells["init_from"] = format_identifier(cells["init_from"], cells.pop("init_checksum"))
+    cells["data"] = format_identifier(config.data.path or "MNIST", run.compute_data_checksum())
     cells["pictures"] = config.preprocessing.kind
     cells["image_shape"] = "x".join(map(str, config.preprocessing.image_shape))
     return cells

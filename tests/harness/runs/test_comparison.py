@@ -162,8 +162,8 @@ def test_compare_writes_a_pdf_without_importing_tensorflow(tmp_path, generator):
 
 
 def test_compare_groups_seeds_whose_data_was_renamed(capsys, small_set, tiny_models):
-    for seed in (0, 1):
-        train_cnn.train(data=shutil.copy(small_set, f"{seed}.npz"), steps=1, seed=seed)
+    for seed, name in enumerate(["my digits.npz", "digits.npz"]):
+        train_cnn.train(data=shutil.copy(small_set, name), steps=1, seed=seed)
     assert compare_runs(capsys)[1]["(baseline)"]["seeds"] == "2"
 
 
