@@ -106,6 +106,7 @@ def _format_settings(run: Run) -> Cells:
     if "init_checksum" in cells:
         cells["init_from"] = format_identifier(cells["init_from"], cells.pop("init_checksum"))
     cells["data"] = format_identifier(config.data.path or "MNIST", run.compute_data_checksum())
+    cells["plain_ops"] = str(config.runtime.get("plain_ops", False))  # it changes `seconds`
     cells["pictures"] = config.preprocessing.kind
     cells["image_shape"] = "x".join(map(str, config.preprocessing.image_shape))
     return cells

@@ -167,6 +167,12 @@ def test_compare_groups_seeds_whose_data_was_renamed(capsys, small_set, tiny_mod
     assert compare_runs(capsys)[1]["(baseline)"]["seeds"] == "2"
 
 
+def test_compare_separates_runs_with_and_without_rewrites(capsys, small_set, tiny_models):
+    for plain_ops in (False, True):
+        train_cnn.train(data=small_set, steps=1, plain_ops=plain_ops)
+    assert list(compare_runs(capsys)[1]) == ["(baseline)", "plain_ops=True"]
+
+
 def test_compare_separates_gans_with_and_without_retained_classes(capsys, generator):
     for name in ("a", "b"):
         shutil.copytree(
