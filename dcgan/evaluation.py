@@ -6,9 +6,10 @@ import numpy as np
 
 from dcgan import metrics
 from dcgan.inference import Generator
+from harness import run_files
 from harness.data.dataset import load_labeled_splits
 from harness.data.examples import Examples
-from harness.errors import UserError, format_training_command
+from harness.errors import UserError, format_list, format_training_command
 from harness.filesystem import PathLike
 from harness.logs import logger
 from harness.runs.datasets import compute_split_fingerprint, load_run_dataset, match_single_split
@@ -147,10 +148,14 @@ def _suggest_classifier(gan: Run) -> str:
         return "pass any --classifier with images of its shape"
     if len(gan.config.class_names) == 1:
         return f"pass a --classifier that has its only class, {gan.config.class_names[0]!r}"
+    if (gan.path / run_files.RETAINED).exists():  # its own data lacks the retained classes
+        return f"pass a --classifier that has the classes {format_list(gan.config.class_names)}"
     path = gan.config.data.path
     config = gan.config.preprocessing
     flags = ["--data", path] if path else []
     if path or config.kind == "plain":
         flags += f"--pictures {config.kind} --image-size {config.image_size}".split()
         flags += ["--channels", str(config.channels)]
+    if config.split_characters:
+        flags.append("--split-characters")
     return f"train one with `{format_training_command('cnn', *flags)}`"

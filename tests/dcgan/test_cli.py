@@ -77,6 +77,15 @@ def test_evaluate_without_classifier_suggests_training_one(capsys, tmp_path):
     with change_directory(tmp_path):
         assert "train one with `train-cnn`" in capture_error(capsys, main, "evaluate")
 
+        path = tmp_path / "runs/dcgan-1/config.json"
+        config = json.loads(path.read_text())
+        config["preprocessing"]["split_characters"] = True
+        path.write_text(json.dumps(config))
+        assert "--split-characters`" in capture_error(capsys, main, "evaluate")
+
+        path.with_name("retained.npz").touch()
+        assert "--classifier that has the classes 0, 1" in capture_error(capsys, main, "evaluate")
+
 
 def test_export_matches_generate(capsys, tmp_path, generator):
     capture_output(capsys, main, "export", "--out", tmp_path / "model")
