@@ -78,11 +78,11 @@ def _read_columns(path: Path, layout: Layout) -> Tuple[np.ndarray, np.ndarray]:
     """The columns that must be pixels, as numbers, and those that may be labels, as text."""
     import pandas  # slow to import, and only CSV files need it
 
-    numbers = layout.pixels
-    words = [] if layout.label is None else [layout.label]
-    if len(numbers) > 784:
-        words = [numbers[0], numbers[-1]]
-        numbers = numbers[1:-1]
+    pixel_columns = layout.pixels
+    label_columns = [] if layout.label is None else [layout.label]
+    if len(pixel_columns) > 784:
+        label_columns = [pixel_columns[0], pixel_columns[-1]]
+        pixel_columns = pixel_columns[1:-1]
     pixels: List[np.ndarray] = []
     texts = []
     with _open_text(path, "utf-8-sig") as text, pandas.read_csv(
@@ -94,22 +94,22 @@ def _read_columns(path: Path, layout: Layout) -> Tuple[np.ndarray, np.ndarray]:
         index_col=False,
         skiprows=layout.first_row,
         skipinitialspace=True,
-        dtype=dict.fromkeys(words, str),
+        dtype=dict.fromkeys(label_columns, str),
         keep_default_na=False,  # "NA" and "null" are fine names for a class
         na_values=[""],
         chunksize=8192,
         low_memory=False,
     ) as chunks:
         for chunk in chunks:
-            if chunk[numbers[0]].isna().any():
+            if chunk[pixel_columns[0]].isna().any():
                 chunk = chunk.dropna(how="all")
-            before = sum(map(len, pixels))
-            check_count(path, before + len(chunk))
+            previous_row_count = sum(map(len, pixels))
+            check_count(path, previous_row_count + len(chunk))
             extra = np.flatnonzero(chunk[layout.width].notna())
             if len(extra):
-                raise ValueError(f"image {before + extra[0] + 1:,} has an extra cell")
-            pixels.append(_try_cast_to_uint8(chunk[numbers].to_numpy(np.float32)))
-            texts.append(chunk[words].fillna("").to_numpy().astype(str))
+                raise ValueError(f"image {previous_row_count + extra[0] + 1:,} has an extra cell")
+            pixels.append(_try_cast_to_uint8(chunk[pixel_columns].to_numpy(np.float32)))
+            texts.append(chunk[label_columns].fillna("").to_numpy().astype(str))
     return np.concatenate(pixels), np.concatenate(texts)
 
 

@@ -73,14 +73,14 @@ def read_split(files: Sequence[Path], max_splits: int = 1) -> Tuple[List[Example
     splits = _read_copies(images)
     if labels:
         pixels = splits[0][0]
-        labeled_pixels, numbers = _read_copies(labels)[0]
+        labeled_pixels, label_values = _read_copies(labels)[0]
         if labeled_pixels is not None and (
             pixels is None or not np.array_equal(labeled_pixels, pixels)
         ):
             raise UserError(
                 f"{labels[0]} is named as the labels of {source}, but holds other images; rename it"
             )
-        splits = [(pixels, numbers), *splits[1:]]
+        splits = [(pixels, label_values), *splits[1:]]
     stem = f"{names.parse_name(source.name).stem}-mapping-txt"
     texts = (
         file
@@ -90,10 +90,10 @@ def read_split(files: Sequence[Path], max_splits: int = 1) -> Tuple[List[Example
     mapping = [file for file in texts if names.parse_name(file.name).stem == stem][:1]
     characters = _read_mapping(mapping[0]) if mapping else {}
     examples = []
-    for pixels, numbers in splits[:max_splits]:
+    for pixels, label_values in splits[:max_splits]:
         if pixels is None:
             raise UserError(f"{source} {LABELS_ONLY_MESSAGE}")
-        examples.append(create_examples(source, pixels, numbers, characters))
+        examples.append(create_examples(source, pixels, label_values, characters))
     return examples, {*files, *(Path(os.path.normpath(file)) for file in mapping)}
 
 

@@ -43,19 +43,23 @@ def discover_data(
             groups = (group for classes in directories.values() for group in classes.values())
             _log_skipped_files(path, files, set().union(*groups))
             return directories
-        splits, used = _read_files(_select_dataset(path, datasets, files, image_files), max_splits)
-        _log_skipped_files(path, files, used)
+        splits, used_files = _read_files(
+            _select_dataset(path, datasets, files, image_files), max_splits
+        )
+        _log_skipped_files(path, files, used_files)
     else:
-        named = _find_sibling_files(path)
-        splits, used = _read_files(named, max_splits)
-        candidate_files = [file for group in named.values() for file in group]
+        files_by_split = _find_sibling_files(path)
+        splits, used_files = _read_files(files_by_split, max_splits)
+        candidate_files = [file for group in files_by_split.values() for file in group]
         if len(splits) == 1:  # a test file under another name may have been meant
             candidate_files += [
                 file
                 for file in _get_dataset_root(path).glob("*")
                 if names.parse_split(file.name) == "test"
             ]
-        _log_skipped_files(_get_dataset_root(path), list(dict.fromkeys(candidate_files)), used)
+        _log_skipped_files(
+            _get_dataset_root(path), list(dict.fromkeys(candidate_files)), used_files
+        )
 
     return splits
 
@@ -105,14 +109,14 @@ def _select_dataset(
     # Beside a data set with both splits, a file like `train_aug.csv` is not a candidate.
     complete = [splits for splits in datasets.values() if {"train", "test"} <= set(splits)]
     candidates = complete or list(datasets.values())
-    found = [
+    dataset_names = [
         str(splits[names.rank_splits(splits)[0]][0].relative_to(directory)) for splits in candidates
     ]
     if len({file.parent for file in image_files} - {directory}) > 1:
-        found.append("directories of images")
-    if len(found) > 1:
+        dataset_names.append("directories of images")
+    if len(dataset_names) > 1:
         raise UserError(
-            f"{directory} holds several data sets ({format_list(found)}); name one of them"
+            f"{directory} holds several data sets ({format_list(dataset_names)}); name one of them"
         )
     return candidates[0]
 
@@ -151,20 +155,20 @@ def _find_sibling_files(file: Path) -> FilesBySplit:
 def _read_files(files: FilesBySplit, max_splits: int) -> Tuple[List[Examples], Set[Path]]:
     """The training split and, unless its file has more, the labeled splits in the other files."""
     training, *others = names.rank_splits(files)
-    splits, used = data_files.read_split(files[training], max_splits)
+    splits, used_files = data_files.read_split(files[training], max_splits)
     for other in others if len(splits) == 1 else []:
         if len(splits) == max_splits:
             break
         (split,), split_files = data_files.read_split(files[other])
         if split.class_names or not splits[0].class_names:
             splits.append(split)
-            used |= split_files
-    return splits, used
+            used_files |= split_files
+    return splits, used_files
 
 
-def _log_skipped_files(directory: Path, files: List[Path], used: Set[Path]) -> None:
-    """Logs the `files` that are not in `used`. Many in one subdirectory are given as a count."""
-    skipped = [file.relative_to(directory) for file in files if file not in used]
+def _log_skipped_files(directory: Path, files: List[Path], used_files: Set[Path]) -> None:
+    """Logs the `files` that are not in `used_files`. Many in one subdirectory are given as a count."""
+    skipped = [file.relative_to(directory) for file in files if file not in used_files]
     counts = Counter(file.parts[0] for file in skipped)
     descriptions = [
         file if counts[file.parts[0]] < 3 else f"{counts[file.parts[0]]:,} files in {file.parts[0]}"
@@ -173,7 +177,7 @@ def _log_skipped_files(directory: Path, files: List[Path], used: Set[Path]) -> N
     if skipped:
         logger.warning(f"{directory}: skipping {format_list(list(dict.fromkeys(descriptions)))}")
     training = [file for file in skipped if names.parse_split(file.name) == "train"]
-    if training and all(names.parse_split(file.name) in ("test", "val") for file in used):
+    if training and all(names.parse_split(file.name) in ("test", "val") for file in used_files):
         data_files.check_formats([directory / file for file in training])
         raise UserError(
             f"{directory / training[0]} cannot be read, which leaves only the test split"

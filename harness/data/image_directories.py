@@ -37,8 +37,12 @@ def find_splits(
     if splits and names.parse_split(splits[0]) == "test":
         raise UserError(f"{root} has {splits[0]}/; put the training classes under train/")
     # With two levels of directories, the classes are the level with more names of characters.
-    inner = [name for _, below in nested.values() if len(below) > 1 for name in below]
-    if inner and _score_character_names(groups) <= _score_character_names(inner):
+    subdirectory_names = [
+        name for _, classes in nested.values() if len(classes) > 1 for name in classes
+    ]
+    if subdirectory_names and _score_character_names(groups) <= _score_character_names(
+        subdirectory_names
+    ):
         raise UserError(
             f"{root} has directories inside {format_list(list(nested))}, so either level may be "
             "the classes; pass one data set's directory, or move the images up into their class's"
@@ -82,14 +86,14 @@ def _unwrap_directory(root: Path, files: Sequence[Path]) -> Tuple[Path, FilesByC
 
 def _select_split_directories(root: Path, directories: Iterable[str]) -> List[str]:
     """The directory of each split. Beside `train`, a name like `train_aug` is ignored."""
-    shortest: Dict[Optional[str], str] = {}
+    name_by_split: Dict[Optional[str], str] = {}
     for name in sorted(filter(names.parse_split, directories), key=len):
         split = names.parse_split(name)
-        if shortest.setdefault(split, name).lower() not in name.lower():
+        if name_by_split.setdefault(split, name).lower() not in name.lower():
             raise UserError(
-                f"{root} has several {split} splits ({shortest[split]}, {name}); keep one"
+                f"{root} has several {split} splits ({name_by_split[split]}, {name}); keep one"
             )
-    return [shortest[split] for split in names.rank_splits(shortest)]
+    return [name_by_split[split] for split in names.rank_splits(name_by_split)]
 
 
 def _score_character_names(directories: Iterable[str]) -> float:
@@ -98,8 +102,8 @@ def _score_character_names(directories: Iterable[str]) -> float:
 
 
 def _get_subdirectory(root: Path, file: Path) -> Optional[str]:
-    below = file.parts[len(root.parts) :]
-    return below[0] if len(below) > 1 else None
+    relative_parts = file.parts[len(root.parts) :]
+    return relative_parts[0] if len(relative_parts) > 1 else None
 
 
 def _is_nested(directory: Path, files: Sequence[Path]) -> bool:

@@ -133,7 +133,8 @@ def _load_images(directory: Path, classes: FilesByClass, config: PreprocessingCo
             errors.append(str(error))
             continue
         if config.decodes_to_grayscale:
-            examples = _extract_and_log(file, gray, reduction, config, sheets)
+            examples, is_unsplit_sheet = _extract_file_examples(file, gray, reduction, config)
+            sheets += [file] * is_unsplit_sheet
         formats.append(image_format)
         for example in examples:
             pixels += example.tobytes()
@@ -165,18 +166,17 @@ def _get_format(image: Image.Image) -> ImageFormat:
     return image.width, image.height, "RGBA" if has_transparency(image) else image.mode
 
 
-def _extract_and_log(
-    file: Path, gray: np.ndarray, reduction: float, config: PreprocessingConfig, sheets: List[Path]
-) -> List[np.ndarray]:
-    """The examples in `file`. Appends it to `sheets` if it looks like one and is not split."""
+def _extract_file_examples(
+    file: Path, gray: np.ndarray, reduction: float, config: PreprocessingConfig
+) -> Tuple[List[np.ndarray], bool]:
+    """The examples in `file`, and whether it looks like a sheet and was not split."""
     with prefix_errors(file):
         examples, dropped, is_sheet = extract_examples(gray, config)
-    if config.split_characters is True or len(examples) > 1:
+    is_split = config.split_characters is True or len(examples) > 1
+    if is_split:
         log = logger.info if examples else logger.warning
         log(f"{file}: split into {len(examples):,} example(s)")
-    elif is_sheet:
-        sheets.append(file)
     if dropped:
         positions = ["({:.0f}, {:.0f})".format(*reduction * corner) for corner in dropped]
         logger.warning(f"{file}: dropping the components at (x, y) = {format_list(positions)}")
-    return examples
+    return examples, bool(is_sheet and not is_split)

@@ -101,11 +101,11 @@ def propose_cuts_and_merges(line: TextLine, singles: Lattice, allow_cuts: bool) 
             and hypothesis.label != "1"
         ):
             confident_indices.add(start)
-        widest = MAX_ASPECT if hypothesis.probability > HIGH_PROBABILITY else MIN_PAIR_ASPECT
+        max_aspect = MAX_ASPECT if hypothesis.probability > HIGH_PROBABILITY else MIN_PAIR_ASPECT
         if (
             allow_cuts
             and hypothesis.kind == "character"
-            and aspect > widest
+            and aspect > max_aspect
             and component in line.tall
         ):
             for part, first, last, strokes_cut in oversegmentation.propose_segments(component):
@@ -179,5 +179,5 @@ def _propose_character_or_noise(
 
 def _compute_width_likelihood(component: Component, height: float) -> float:
     height = max(height, component.height)
-    too_wide = max(0, component.width / height - MAX_ASPECT)
-    return math.exp(LOG_PRIOR_PER_WIDTH * too_wide)
+    excess_aspect = max(0, component.width / height - MAX_ASPECT)
+    return math.exp(LOG_PRIOR_PER_WIDTH * excess_aspect)

@@ -90,11 +90,11 @@ def preprocess_arrays(images: np.ndarray, config: PreprocessingConfig) -> np.nda
     if config.kind == "plain" and not config.dark_background:
         return images
     indices = np.flatnonzero(~has_black_border(images))
-    changed = {index: preprocess_image(images[index], config) for index in indices}
-    if all(np.array_equal(images[index], image) for index, image in changed.items()):
+    results_by_index = {index: preprocess_image(images[index], config) for index in indices}
+    if all(np.array_equal(images[index], image) for index, image in results_by_index.items()):
         return images
     images = images.copy()
-    images[indices] = list(changed.values())
+    images[indices] = list(results_by_index.values())
     return images
 
 

@@ -17,8 +17,8 @@ from harness.preprocessing.line_tracing import (
 )
 from harness.preprocessing.segmentation import (
     find_components,
-    find_heaviest,
-    has_same_pen,
+    find_highest_mass_component,
+    has_similar_stroke,
     measure_stroke_intensity,
 )
 
@@ -114,7 +114,9 @@ def _drop_character_strokes(
 ) -> List[TracedLine]:
     """With narrow margins, a 1, the stem of a 4 or the bar of a 7 also reaches the image's edge."""
     rest = _erase_lines(foreground, ruling_lines)
-    text = find_heaviest(find_components(rest * (rest > MIN_LINE_INTENSITY * foreground.max())))
+    text = find_highest_mass_component(
+        find_components(rest * (rest > MIN_LINE_INTENSITY * foreground.max()))
+    )
     if text and text.size >= MIN_CHARACTER_FRACTION * min(foreground.shape):
         return [line for line in ruling_lines if not _is_text_stroke(line, text)]
     if len(ruling_lines) < MIN_GRID_LINES:
@@ -124,7 +126,7 @@ def _drop_character_strokes(
 
 def _is_text_stroke(line: TracedLine, text: Component) -> bool:
     max_length = MAX_LENGTH_RATIOS[line.is_vertical] * text.size
-    return len(line.along) < max_length and has_same_pen(line, text)
+    return len(line.along) < max_length and has_similar_stroke(line, text)
 
 
 def _find_underlines(lines: List[TracedLine], foreground: np.ndarray) -> List[TracedLine]:

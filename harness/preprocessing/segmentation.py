@@ -55,12 +55,14 @@ def find_components(foreground: np.ndarray) -> List[Component]:
 def remove_edge_strips(components: List[Component], shape: Tuple[int, ...]) -> List[Component]:
     """Removes the off-page strips along the edges of an image of `shape`, unless all are such.
 
-    A strip with the height and the pen of the text is a character, such as a 1.
+    A strip with the height and the stroke of the text is a character, such as a 1.
     """
     if max(shape) <= MAX_TINY_IMAGE_SIZE:
         return components
     strips = {component for component in components if _is_edge_strip(component, shape)}
-    text = find_heaviest([component for component in components if component not in strips])
+    text = find_highest_mass_component(
+        [component for component in components if component not in strips]
+    )
     if not text:
         return components
     min_ratio, max_ratio = EDGE_CHARACTER_HEIGHT_RANGE
@@ -68,19 +70,19 @@ def remove_edge_strips(components: List[Component], shape: Tuple[int, ...]) -> L
         strip
         for strip in strips
         if min_ratio < strip.height / text.height < max_ratio
-        and has_same_pen(strip, text)
+        and has_similar_stroke(strip, text)
         # A page's outline bends around the image's corner, which widens its bounding box.
         and min(strip.foreground.shape) <= _compute_max_strip_depth(strip, shape) + 1
     }
     return [component for component in components if component not in strips]
 
 
-def find_heaviest(components: List[Component]) -> Optional[Component]:
+def find_highest_mass_component(components: List[Component]) -> Optional[Component]:
     """The component with the largest total intensity, which represents the text."""
     return max(components, key=lambda component: component.foreground.sum(), default=None)
 
 
-def has_same_pen(stroke: Any, text: Component) -> bool:
+def has_similar_stroke(stroke: Any, text: Component) -> bool:
     """Whether a Component or a TracedLine has about the intensity and stroke width of `text`."""
     # Adding a pixel allows for the quantized width of a thin stroke.
     ratios = stroke.intensity / text.intensity, (stroke.stroke_width + 1) / (text.stroke_width + 1)

@@ -102,7 +102,8 @@ class BaseRecipe:
 
     def replace_auto(self: RecipeT, **values: Any) -> RecipeT:
         """A copy with `values` for those settings that are AUTO."""
-        return replace(self, **{n: v for n, v in values.items() if getattr(self, n) == AUTO})
+        names = [name for name in values if getattr(self, name) == AUTO]
+        return replace(self, **{name: values[name] for name in names})
 
     def to_json(self) -> Settings:
         """The settings by flag name. Once resolved, `steps` is the only length."""

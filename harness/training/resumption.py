@@ -41,10 +41,10 @@ def prepare_existing_run(
     )
     run = Run(run.path, config)
 
-    stored = config.settings
+    stored_settings = config.settings
     if run.state >= State.TRAINED:  # it may have settings that have been removed since
-        stored = settings.get_overrides(stored, network.recipes)
-    recipe = settings.read_recipe(stored, network.recipes)
+        stored_settings = settings.get_overrides(stored_settings, network.recipes)
+    recipe = settings.read_recipe(stored_settings, network.recipes)
     dataset = recipe.prepare_dataset(dataset)
     recipe = recipe.resolve(dataset, data.from_mnist)  # for settings that are newer than the run
     check_same_settings(run, recipe, options, network.recipes, dataset)
@@ -55,10 +55,14 @@ def prepare_existing_run(
     graph = run.read_graph() if uses_stored_graph else network.serialize_graph(recipe, config)
     if run.state == State.NEW:
         check_model(graph)
-        if stored.get("init_from"):
-            source = resolve_run(options.get("init_from", stored["init_from"]), network.name)
-            check_same_settings(run, recipe, {"init_from": source.path}, network.recipes, dataset)
-            weights = load_pretrained_weights(source, network, recipe, config)
+        if stored_settings.get("init_from"):
+            source_run = resolve_run(
+                options.get("init_from", stored_settings["init_from"]), network.name
+            )
+            check_same_settings(
+                run, recipe, {"init_from": source_run.path}, network.recipes, dataset
+            )
+            weights = load_pretrained_weights(source_run, network, recipe, config)
     else:
         if not uses_stored_graph:
             check_model_unchanged(run, graph)
@@ -133,9 +137,9 @@ def _is_source_run(path: Path, stored: Settings) -> bool:
 
 def _check_source(run: Run, network: Network) -> None:
     """An unfinished run must resume after an upgrade, so for it other code is only a warning."""
-    stored = read_stored_source(run.path)
-    names = format_list(list(find_changed_files(stored, network.source)))
-    if stored and names:
+    stored_source = read_stored_source(run.path)
+    names = format_list(list(find_changed_files(stored_source, network.source)))
+    if stored_source and names:
         message = f"{run.path} was trained with other code in {names}"
         if run.finished:
             raise UserError(f"{message}; pass another --out, or open it with --run")

@@ -15,18 +15,18 @@ from harness.runs.directory import Run
 MIN_CLASS_SIZE = 100  # examples per retained class. Fewer would be memorized
 
 
-def has_subset_of_classes(dataset: Dataset, source: Run) -> bool:
-    """Whether each class of `dataset` is one of `source`, with the same kind of images."""
-    is_same_kind = dataset.preprocessing.kind == source.config.preprocessing.kind
-    return is_same_kind and set(dataset.class_names) <= set(source.config.class_names)
+def has_subset_of_classes(dataset: Dataset, source_run: Run) -> bool:
+    """Whether each class of `dataset` is one of `source_run`, with the same kind of images."""
+    is_same_kind = dataset.preprocessing.kind == source_run.config.preprocessing.kind
+    return is_same_kind and set(dataset.class_names) <= set(source_run.config.class_names)
 
 
-def merge_preprocessing(config: PreprocessingConfig, source: Run) -> PreprocessingConfig:
-    """`config`, changed so that its images look like the examples that are retained from `source`.
+def merge_preprocessing(config: PreprocessingConfig, source_run: Run) -> PreprocessingConfig:
+    """`config`, changed so that its images look like the examples that are retained from `source_run`.
 
     Otherwise a background or a size would distinguish the new classes from the retained ones.
     """
-    source_config = source.config.preprocessing
+    source_config = source_run.config.preprocessing
     return replace(
         config,
         box_size=source_config.box_size,
@@ -37,27 +37,27 @@ def merge_preprocessing(config: PreprocessingConfig, source: Run) -> Preprocessi
 
 
 def select_retained_examples(
-    source: Run, dataset: Dataset, keep_classes: bool
+    source_run: Run, dataset: Dataset, keep_classes: bool
 ) -> Dict[str, np.ndarray]:
-    """Images and class names from the data of `source`, for its classes that `dataset` lacks."""
-    kind = source.config.preprocessing.kind
+    """Images and class names from the data of `source_run`, for its classes that `dataset` lacks."""
+    kind = source_run.config.preprocessing.kind
     if keep_classes and dataset.preprocessing.kind != kind:
         raise UserError(f"--keep-classes needs --pictures {kind}")
-    missing = [name for name in source.config.class_names if name not in dataset.class_names]
+    missing = [name for name in source_run.config.class_names if name not in dataset.class_names]
     if not missing:
         return {}
     if not keep_classes:
         logger.warning(f"Dropping the classes {format_list(missing)}; --keep-classes keeps them")
         return {}
     try:
-        source_dataset = load_run_dataset(source)
+        source_dataset = load_run_dataset(source_run)
     except UserError as error:
         raise UserError(
-            f"cannot keep the classes {format_list(missing)}, because the data of {source.path} "
+            f"cannot keep the classes {format_list(missing)}, because the data of {source_run.path} "
             "is missing or has changed; restore it, or pass --no-keep-classes"
         ) from error
 
-    logger.info(f"Keeping the classes {format_list(missing)}, with examples from {source.path}")
+    logger.info(f"Keeping the classes {format_list(missing)}, with examples from {source_run.path}")
     count = max(MIN_CLASS_SIZE, len(dataset.train) // len(dataset.class_names))
     arrays = {}
     for key, split in [("train", source_dataset.train), ("test", source_dataset.test)]:

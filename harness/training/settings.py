@@ -27,15 +27,15 @@ def list_override_names(options: Settings, recipes: Recipes) -> List[str]:
     return sorted({"steps" if name in LENGTH_SETTINGS else name for name in names})
 
 
-def get_inherited_settings(source: Run, options: Settings, recipes: Recipes) -> Settings:
-    """The settings of `source` that define its model and its loss, which fine-tuning keeps."""
+def get_inherited_settings(source_run: Run, options: Settings, recipes: Recipes) -> Settings:
+    """The settings of `source_run` that define its model and its loss, which fine-tuning keeps."""
     inherited = {}
     for field in fields(recipes["tuned"]):
-        value = source.config.settings.get(field.name, field.default)
+        value = source_run.config.settings.get(field.name, field.default)
         if field.metadata.get("fixed") and options.get(field.name, value) != value:
-            raise create_source_mismatch_error(source, field.name, value)
+            raise create_source_mismatch_error(source_run, field.name, value)
         is_stale = any(
-            name in options and options[name] != source.config.settings.get(name)
+            name in options and options[name] != source_run.config.settings.get(name)
             for name in field.metadata.get("depends_on", [])
         )
         if field.metadata.get("inherited") and not is_stale:
@@ -43,9 +43,9 @@ def get_inherited_settings(source: Run, options: Settings, recipes: Recipes) -> 
     return inherited
 
 
-def create_source_mismatch_error(source: Run, name: str, value: object) -> UserError:
+def create_source_mismatch_error(source_run: Run, name: str, value: object) -> UserError:
     return UserError(
-        f"the weights of {source.path} need {format_setting(name, value)}; "
+        f"the weights of {source_run.path} need {format_setting(name, value)}; "
         "leave out that flag, or --init-from"
     )
 

@@ -15,24 +15,24 @@ from harness.training.recipe import BaseRecipe
 
 
 def load_pretrained_weights(
-    source: Run, network: Network, recipe: BaseRecipe, config: Config
+    source_run: Run, network: Network, recipe: BaseRecipe, config: Config
 ) -> Weights:
-    """The weights of `source` for the new run `config`, with NaN for each new class.
+    """The weights of `source_run` for the new run `config`, with NaN for each new class.
 
     Classes match by name, between images of the same kind. A variable whose shape differs is left
     out.
     """
     class_names = config.class_names
-    source_names = source.config.class_names
-    is_same_kind = source.config.preprocessing.kind == config.preprocessing.kind
+    source_names = source_run.config.class_names
+    is_same_kind = source_run.config.preprocessing.kind == config.preprocessing.kind
     source_indices = {name: index for index, name in enumerate(source_names) if is_same_kind}
     image_shape = config.preprocessing.image_shape
     shapes = _get_variable_shapes(network, recipe, len(class_names), image_shape)
     larger_shapes = _get_variable_shapes(network, recipe, len(class_names) + 1, image_shape)
 
-    _, saved = source.checkpoints.read(shapes)
-    if source.state == State.TRAINING:
-        with network.trained_class(source) as trained:
+    _, saved = source_run.checkpoints.read(shapes)
+    if source_run.state == State.TRAINING:
+        with network.trained_class(source_run) as trained:
             saved.update({name: trained.weights[name] for name in shapes.keys() & trained.weights})
     weights = {}
     for name, value in saved.items():
@@ -51,7 +51,7 @@ def load_pretrained_weights(
     new_parts = [f"class {name}" for name in new_classes if recipe.uses_labels]
     new_parts += dict.fromkeys(name.partition("/")[0] for name in shapes if name not in weights)
     note = f", with random initial weights for {format_list(new_parts)}" if new_parts else ""
-    logger.info(f"Fine-tuning {source}{note}")
+    logger.info(f"Fine-tuning {source_run}{note}")
     return weights
 
 
