@@ -26,7 +26,7 @@ class StoreOnce(argparse.Action):
 
     def __call__(self, parser: Any, args: Any, value: Any, flag: Optional[str] = None) -> None:
         if self.dest in parser.seen_flags:
-            parser.error(f"{flag} is given twice, and takes one value")
+            parser.error(f"{flag} is specified twice, and takes one value")
         parser.seen_flags.add(self.dest)
         setattr(args, self.dest, value)
 

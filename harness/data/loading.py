@@ -149,7 +149,9 @@ def _load_images(directory: Path, classes: FilesByClass, config: PreprocessingCo
     for message in errors:
         logger.warning(f"Skipping a file: {message}")
     for name in classes.keys() - labels:
-        raise UserError(f"{directory / name} gives no examples; fix its images, or remove it")
+        raise UserError(
+            f"{directory / name} has no decodable examples; fix its images, or remove it"
+        )
     if sheets:
         logger.warning(
             f"Each file is one example, but some look like sheets: {format_list(sheets, 3)}. "

@@ -61,7 +61,7 @@ def read_grayscale(path: Path) -> np.ndarray:
 def read_bytes(path: Path) -> bytes:
     try:
         if path.stat().st_size > MAX_BYTES:
-            raise UserError(f"{path} is over the limit of {MAX_BYTES // 10**9} GB; shrink it")
+            raise UserError(f"{path} is over the limit of {MAX_BYTES // 10**9} GB; downscale it")
         with open(path, "rb", buffering=0) as file:
             return file.read()
     except FileNotFoundError as error:
@@ -99,7 +99,7 @@ def open_image(content: bytes, name: object, strict: bool = False) -> Iterator[I
                 yield image
     except Image.DecompressionBombError as error:
         raise UserError(
-            f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels; shrink it"
+            f"{name} is over the limit of {MAX_PIXELS // 10**6} megapixels; downscale it"
         ) from error
     except ImportError as error:
         raise UserError(

@@ -25,7 +25,7 @@ class Character:
     confidence: float
     line: int  # from 0
     box: Box  # left, top, right and bottom, in pixels
-    image: np.ndarray  # the network's uint8 28×28 input
+    image: np.ndarray  # the network's uint8 input
     after_space: bool = False  # whether a space precedes it
     doubt: str = ""  # the reason for a low confidence, if it has one
 

@@ -37,7 +37,7 @@ from harness.preprocessing.normalization import (
 )
 from harness.preprocessing.text_lines import SHORT_HEIGHT_RATIO, TextLine, find_lines
 
-Predict = Callable[[np.ndarray], np.ndarray]  # uint8 [N, 28, 28] to probabilities [N, classes]
+Predict = Callable[[np.ndarray], np.ndarray]  # N uint8 images to probabilities [N, classes]
 
 MAX_FRAGMENTS = 20  # more components than this are not one character
 MAX_FRAGMENT_LABELS = 3  # distinct and clear ones; a broken 8 may be read as 5, 9 and 0

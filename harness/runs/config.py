@@ -28,7 +28,7 @@ class Config:
     data: DataSource
     preprocessing: PreprocessingConfig
     versions: Dict[str, str]
-    # Only harness.compat sets the rest.
+    # The four fields below differ from their defaults only in a run of a legacy format.
     replaced_recipe: Optional[Dict[str, Any]] = None  # its settings and its last checkpoint
     optional_variables: Optional[str] = None  # a regex for the names that a checkpoint may lack
     seed_offsets: Dict[str, int] = field(default_factory=dict)  # see `InputPipeline.get_seed`

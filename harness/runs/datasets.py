@@ -25,7 +25,7 @@ def load_run_dataset(
     remedy = "restore it, or pass its new path as --data"
     mismatch = f"{path or 'MNIST'} has changed since {run.path} was trained on it"
     if new_path:
-        remedy = "pass its own data, or another run"
+        remedy = "pass the --data that it was trained on, or another run"
         mismatch = f"{run.path} was not trained on {path}"
     elif path and not Path(path).exists():
         raise UserError(f"{run.path} was trained on {path}, which no longer exists; {remedy}")

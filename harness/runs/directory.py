@@ -117,7 +117,7 @@ def read_run(path: Path) -> Run:
             return Run(path, Config.from_json(compat.upgrade_config(fields, resume_from)))
     except (KeyError, TypeError, AttributeError) as error:
         raise UserError(
-            f"{path}/config.json is not a run's ({error!r}); pass another directory"
+            f"{path}/config.json is not a valid run config ({error!r}); pass another directory"
         ) from error
 
 

@@ -54,7 +54,7 @@ def validate_options(keywords: Mapping[str, object], network: Network) -> Settin
         if value is None:
             continue
         if field.name in options:
-            raise UserError(f"{field.name} is given twice, and takes one value")
+            raise UserError(f"{field.name} is specified twice, and takes one value")
         try:
             options[field.name] = _get_parser(field, network)(str(value))
         except argparse.ArgumentTypeError as error:

@@ -77,9 +77,9 @@ def check_same_settings(
 ) -> None:
     """Raises UserError unless each of `options` resolves to the stored value.
 
-    `recipe` is the stored one. The option `recipe` stands for every value that the run took from
-    its recipe, and is implied for a finished run, whose results would otherwise pass for those of
-    an edited recipe.
+    `recipe` is the stored one. If `options["recipe"]` is set, each setting that is not in
+    `config.overrides` must also have that recipe's current value. A finished run is always checked
+    that way, so that its results are not reported for an edited recipe.
     """
     config = run.config
     # A legacy run does not store `keep_classes`, which had no effect if no class was missing.
@@ -113,7 +113,9 @@ def check_same_settings(
             f"{run.path} finished after {run.steps:,} steps; to train it further, "
             f"pass --init-from {run.path} instead of --out"
         )
-    actual["init_from"] = actual.get("init_from") and f"{actual['init_from']} as it was then"
+    actual["init_from"] = (
+        actual.get("init_from") and f"{actual['init_from']} with its former weights"
+    )
     differences = [
         settings.format_setting(name, actual[name])
         + ("" if isinstance(value, bool) else f", not {value}")

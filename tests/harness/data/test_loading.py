@@ -167,7 +167,7 @@ def test_many_undecodable_files_are_rejected(digits):
 def test_undecodable_class_is_rejected(digits, kind):
     (digits / "c").mkdir()
     (digits / "c/0.png").touch()
-    with pytest.raises(UserError, match="0.png is empty|c gives no examples"):
+    with pytest.raises(UserError, match="0.png is empty|c has no decodable examples"):
         load_dataset(digits, PreprocessingOptions(kind))
 
 
