@@ -40,8 +40,7 @@ def write_report(classifier: Classifier, dataset: Dataset) -> None:
 
     results = find_worst_class(confusion, test.class_names)
     if dataset.val:
-        is_correct = classifier.predict(dataset.val.images).argmax(axis=1) == dataset.val.labels
-        results["val_accuracy"] = float(is_correct.mean())
+        results["val_accuracy"] = classifier.score_examples(dataset.val)["accuracy"]
         results["val_count"] = len(dataset.val)
         results["val_fingerprint"] = compute_split_fingerprint(dataset.val)
     accuracy = float(confusion.trace() / len(test))

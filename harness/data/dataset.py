@@ -13,10 +13,13 @@ from harness.data.loading import Preprocessing, load_splits
 from harness.errors import UserError, format_list
 from harness.filesystem import PathLike
 from harness.logs import logger
-from harness.preprocessing.config import PreprocessingConfig, PreprocessingOptions
+from harness.preprocessing.config import (
+    MNIST_PREPROCESSING,
+    PreprocessingConfig,
+    PreprocessingOptions,
+)
 
 MNIST_PATH = Path(__file__).parent.parent / "mnist" / "train-images-idx3-ubyte.gz"
-MNIST_PREPROCESSING = PreprocessingConfig("strokes", legacy_loading=False)
 UNLABELED_CLASS_NAME = "all"  # for images that have no labels
 LABELING_HELP = (
     "labels in a CSV of their own are not read, so put them in a `label` column or a `labels` "

@@ -62,3 +62,6 @@ class PreprocessingConfig:
     def decodes_to_grayscale(self) -> bool:
         """Whether preprocessing starts from the result of `decoding.decode_grayscale`."""
         return self.channels == 1 and self.background_level is None
+
+
+MNIST_PREPROCESSING = PreprocessingConfig("strokes", legacy_loading=False)

@@ -22,7 +22,12 @@ from harness.imaging.resizing import THUMBNAIL_SIZE
 from harness.preprocessing.binarization import extract_foreground
 from harness.preprocessing.color import MAX_STROKE_WIDTH_FRACTION, has_color, is_colored_object
 from harness.preprocessing.components import Component, merge_components
-from harness.preprocessing.config import MNIST_BOX_SIZE, PreprocessingConfig, PreprocessingOptions
+from harness.preprocessing.config import (
+    MNIST_BOX_SIZE,
+    MNIST_PREPROCESSING,
+    PreprocessingConfig,
+    PreprocessingOptions,
+)
 from harness.preprocessing.grouping import group_into_characters, select_main_components
 from harness.preprocessing.normalization import (
     FOREGROUND_LEVEL,
@@ -53,7 +58,6 @@ MIN_CONFUSED_COUNT = 6
 MIN_RESOLVED_FRACTION = 0.9
 MAX_COMPARED_SAMPLES = 600
 AUTO_OPTIONS = PreprocessingOptions()
-STROKES = PreprocessingConfig("strokes", legacy_loading=False)
 
 
 class CharacterSample(NamedTuple):
@@ -80,7 +84,7 @@ def infer_preprocessing(
     max_level = max(max_level, *(int(rgb.max()) for rgb in rgbs))
     white_level = max_level if 1 < max_level <= MAX_DIM_LEVEL else 255
     # The handwriting in a file is found by its contrast, whatever its range.
-    config = replace(STROKES, white_level=255 if from_files else white_level)
+    config = replace(MNIST_PREPROCESSING, white_level=255 if from_files else white_level)
     grays = [rescale_intensity(convert_to_grayscale(rgb)[0], config.white_level) for rgb in rgbs]
 
     characters: List[CharacterSample] = []
@@ -218,7 +222,9 @@ def _describe_character(
         or merged.width > MAX_CHARACTER_ASPECT * merged.height
     )
     box = np.divide(merged.box, 2 * page_shape[::-1])
-    return CharacterSample(label, normalize_character(merged, STROKES), box, is_multi_component)
+    return CharacterSample(
+        label, normalize_character(merged, MNIST_PREPROCESSING), box, is_multi_component
+    )
 
 
 def _are_classes_merged(characters: Sequence[CharacterSample]) -> bool:
