@@ -167,7 +167,7 @@ def _read_files(files: FilesBySplit, max_splits: int) -> Tuple[List[Examples], S
 
 
 def _log_skipped_files(directory: Path, files: List[Path], used_files: Set[Path]) -> None:
-    """Logs the `files` that are not in `used_files`. Many in one subdirectory are given as a count."""
+    """Logs the `files` that are not in `used_files`. Many in one directory become a count."""
     skipped = [file.relative_to(directory) for file in files if file not in used_files]
     counts = Counter(file.parts[0] for file in skipped)
     descriptions = [

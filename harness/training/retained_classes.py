@@ -22,7 +22,7 @@ def has_subset_of_classes(dataset: Dataset, source_run: Run) -> bool:
 
 
 def merge_preprocessing(config: PreprocessingConfig, source_run: Run) -> PreprocessingConfig:
-    """`config`, changed so that its images look like the examples that are retained from `source_run`.
+    """`config`, changed so that its images look like the examples retained from `source_run`.
 
     Otherwise a background or a size would distinguish the new classes from the retained ones.
     """
@@ -39,7 +39,7 @@ def merge_preprocessing(config: PreprocessingConfig, source_run: Run) -> Preproc
 def select_retained_examples(
     source_run: Run, dataset: Dataset, keep_classes: bool
 ) -> Dict[str, np.ndarray]:
-    """Images and class names from the data of `source_run`, for its classes that `dataset` lacks."""
+    """Images and class names from the data of `source_run`, for the classes `dataset` lacks."""
     kind = source_run.config.preprocessing.kind
     if keep_classes and dataset.preprocessing.kind != kind:
         raise UserError(f"--keep-classes needs --pictures {kind}")
@@ -53,8 +53,9 @@ def select_retained_examples(
         source_dataset = load_run_dataset(source_run)
     except UserError as error:
         raise UserError(
-            f"cannot keep the classes {format_list(missing)}, because the data of {source_run.path} "
-            "is missing or has changed; restore it, or pass --no-keep-classes"
+            f"cannot keep the classes {format_list(missing)}, because the data of "
+            f"{source_run.path} is missing or has changed; restore it, "
+            "or pass --no-keep-classes"
         ) from error
 
     logger.info(f"Keeping the classes {format_list(missing)}, with examples from {source_run.path}")
