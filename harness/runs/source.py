@@ -15,6 +15,7 @@ from harness.filesystem import get_natural_sort_key, write_bytes
 
 Source = Dict[str, bytes]  # each file's content, by its relative path
 SHARED_FILES = ["ops.py", "harness/training/optimizer.py"]  # those that define either network
+DOCUMENTED_NODES = (ast.Module, ast.ClassDef, ast.FunctionDef)
 REVISION_PATTERN = re.compile(r"^after-step-\d+/")
 
 
@@ -83,7 +84,6 @@ def _dump_syntax_tree(content: bytes) -> str:
     except (SyntaxError, ValueError):  # it was written for a newer Python
         return repr(content)
     for node in ast.walk(tree):
-        is_scope = isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef))
-        if is_scope and ast.get_docstring(node):  # type: ignore[arg-type]
+        if isinstance(node, DOCUMENTED_NODES) and ast.get_docstring(node):
             del node.body[0]
     return ast.dump(tree)
