@@ -145,10 +145,7 @@ class Recipe(BaseRecipe):
         has_labels = len(class_sizes) > 1 and not self.unconditional
         channels = dataset.preprocessing.channels
         ends_in_tanh = get_output_range(self.select_labels(np.eye(1)), channels) == (-1, 1)
-        # The dense layers grow with the image's area, and at the full rate tanh then saturates.
-        area_ratio = max(1, dataset.preprocessing.image_size / 32) ** 2
         recipe = self.replace_auto(
-            learning_rate=2e-3 / area_ratio,
             image_channel_init_scale=5.0 if channels > 1 else 10.0,
             wrong_labels=float(has_labels),
             adam_beta1=0.0 if self.loss == "wasserstein" else 0.5,  # with momentum, WGAN oscillates
@@ -170,7 +167,7 @@ RECIPES = {
         epochs=10,
         min_steps=1500,
         repeat_rare_classes=True,
-        learning_rate=AUTO,
+        learning_rate=2e-3,
         decay_fraction=0.5,
         adam_beta1=AUTO,
         adam_beta2=0.99,

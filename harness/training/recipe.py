@@ -53,7 +53,7 @@ class BaseRecipe:
     )
     learning_rate: float = define_setting(
         1e-3,
-        "the peak learning rate; auto depends on the image shape",
+        "the peak learning rate; auto, where it is the default, depends on the data",
         cli.parse_positive,
         short_name="lr",
     )

@@ -102,9 +102,3 @@ def test_image_channel_init_scale_covers_each_color(session):
     model.discriminator(tf.zeros([2, 8, 8, 3]), tf.eye(2))
     scales = get_initial_scales(Recipe(image_channel_init_scale=5), (8, 8, 3))
     assert scales["d_conv2d1/weights"].ravel().tolist() == [5, 5, 5, 1, 1]
-
-
-@pytest.mark.parametrize(("image_size", "expected"), [(28, 2e-3), (32, 2e-3), (64, 5e-4)])
-def test_auto_learning_rate_falls_with_the_image_area(mnist, image_size, expected):
-    dataset = replace(mnist, preprocessing=replace(mnist.preprocessing, image_size=image_size))
-    assert RECIPES["tuned"].resolve(dataset, from_mnist=False).learning_rate == expected
