@@ -21,7 +21,7 @@ def faster(unoptimized: tf.Tensor) -> tf.Tensor:
     op = unoptimized.op
     with tf.name_scope("fast"):
         if op.type == "MatMul" and not (op.get_attr("transpose_a") or op.get_attr("transpose_b")):
-            return dense.rewrite_matmul(unoptimized)
+            return dense.rewrite_matmul(*op.inputs)
         if op.type == "Conv2D" and has_supported_attributes(op):
             x, w = op.inputs
             return _rewrite_conv2d(x, w, op.get_attr("strides"))

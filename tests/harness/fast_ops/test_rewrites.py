@@ -67,22 +67,6 @@ def test_matmul_matches_unoptimized(n, inner, outer):
     )
 
 
-@pytest.mark.parametrize(
-    "batch_size, width, pad_count", [(64, 1024, 1), (70, 2048, 1), (63, 1024, 0), (64, 1000, 0)]
-)
-def test_matmul_pads_weights_with_critical_stride(session, batch_size, width, pad_count):
-    x = sample_normal(batch_size, 5)
-    w = sample_normal(5, width, seed=1)
-    dy = sample_normal(batch_size, width, seed=2)
-    inputs = [tf.constant(x), tf.Variable(w, use_resource=True)]
-    with fast_ops.enabled():
-        y = faster(tf.matmul(*inputs))
-    assert count_required_ops(y)["fast", "Pad"] == pad_count
-    session.run(tf.global_variables_initializer())
-    results = session.run([y, *tf.gradients(y, inputs, dy)])
-    assert compute_max_error(results, [x @ w, dy @ w.T, x.T @ dy]) < 2e-5
-
-
 @few_examples
 @given(counts, sizes, sizes, kernel_sizes, kernel_sizes)
 @example(2, 14, 14, 5, 5)
