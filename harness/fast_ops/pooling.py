@@ -16,7 +16,6 @@ from harness.fast_ops.tensors import (
 from harness.tensorflow import tf
 
 WINDOW = [1, 2, 2, 1]
-MAX_IMAGE_CHANNELS = 3  # with more, a convolution's patches take too much memory
 
 
 def is_applicable(op: tf.Operation) -> bool:
@@ -44,7 +43,7 @@ def _pool_to_hwnc(x: tf.Tensor) -> Optional[tf.Tensor]:
     if is_transposed_from_hwnc(x):
         columns = tf.unstack(tf.reshape(x.op.inputs[0], [height * width // 2, 2, -1]), axis=1)
         top, bottom = tf.unstack(tf.reshape(_take_maximum(*columns), [height // 2, 2, -1]), axis=1)
-    elif _is_image_convolution(x.op):
+    elif _is_grayscale_convolution(x.op):
         corners = _convolve_corners(*x.op.inputs)
         top = _take_maximum(*corners[:2])
         bottom = _take_maximum(*corners[2:])
@@ -63,11 +62,11 @@ def _take_maximum(a: tf.Tensor, b: tf.Tensor) -> tf.Tensor:
     return apply_with_gradients(tf.maximum, compute_gradients, a, b)
 
 
-def _is_image_convolution(op: tf.Operation) -> bool:
+def _is_grayscale_convolution(op: tf.Operation) -> bool:
+    """With more channels, oneDNN's convolution is faster than the product of the patches."""
     if op.type != "Conv2D" or not has_supported_attributes(op):
         return False
-    channels = get_shape(op.inputs[0])[3]
-    return channels <= MAX_IMAGE_CHANNELS and op.get_attr("strides") == [1, 1, 1, 1]
+    return get_shape(op.inputs[0])[3] == 1 and op.get_attr("strides") == [1, 1, 1, 1]
 
 
 def _convolve_corners(x: tf.Tensor, w: tf.Tensor) -> List[tf.Tensor]:
