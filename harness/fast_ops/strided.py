@@ -9,6 +9,8 @@ import numpy as np
 from harness.fast_ops.tensors import apply_with_gradients, get_shape
 from harness.tensorflow import tf
 
+MAX_DILATED_FILTER_SIZE = 8  # pixels; above it, TensorFlow's own filter gradient is faster
+
 
 def is_applicable(w: tf.Tensor, strides: Sequence[int], size: Sequence[int]) -> bool:
     """Whether the filter and stride are square, and the stride divides the output `size`."""
@@ -23,6 +25,8 @@ def conv2d_transpose(x: tf.Tensor, w: tf.Tensor, strides: Sequence[int]) -> tf.T
 
     def compute_gradients(dy: tf.Tensor, x: tf.Tensor, w: tf.Tensor) -> List[tf.Tensor]:
         dx = tf.nn.conv2d(dy, w, strides, "SAME")
+        if max(get_shape(x)[1:3]) > MAX_DILATED_FILTER_SIZE:
+            return [dx, tf.nn.conv2d_backprop_filter(dy, get_shape(w), x, strides, "SAME")]
         return [dx, _compute_filter_gradient(dy, x, get_shape(w)[0], strides[1])]
 
     return apply_with_gradients(

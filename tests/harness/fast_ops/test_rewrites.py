@@ -79,6 +79,7 @@ def test_conv2d_matches_unoptimized(n, height, width, k_h, k_w):
 @few_examples
 @given(counts, sizes, sizes, kernel_sizes, st.integers(1, 3), st.booleans())
 @example(2, 7, 7, 5, 2, False)
+@example(2, 16, 16, 5, 2, False)
 @example(1, 3, 4, 4, 3, False)
 @example(1, 3, 2, 2, 2, False)
 def test_conv2d_transpose_matches_unoptimized(n, height, width, kernel_size, stride, odd):
