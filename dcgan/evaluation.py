@@ -57,6 +57,7 @@ def compute_scores(
     train, test = real_examples
     if min(len(train), len(test)) < 2:
         raise UserError(f"{test.source} has too few images; expected at least 2 in each split")
+    logger.info(f"Generating and scoring {count:,} samples, which may take a few minutes")
     test_features = classifier.features(test.sample(FRECHET_SAMPLES).images)
 
     def score_images(images: np.ndarray, labels: np.ndarray, held_out: np.ndarray) -> dict:
