@@ -133,7 +133,7 @@ def test_split_characters_is_stored_in_the_run(tmp_path, sheets, tiny_models):
         sheets, tmp_path / "other", ignore=shutil.ignore_patterns("short*")
     )
     assert train_cnn.train(out=out).evaluate(other_sheets)["count"] == 20
-    with pytest.raises(UserError, match="--split-characters True, not False"):
+    with pytest.raises(UserError, match="is a run with --split-characters;"):
         train_cnn.train(split_characters=False, out=out)
 
 
